@@ -1,0 +1,1 @@
+"""What all three packages run on: compiling, vectors, threads, random streams and argument checks."""

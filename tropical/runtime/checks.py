@@ -1,0 +1,145 @@
+"""Argument checks. Each error names the argument, what it was and what is needed."""
+
+import contextlib
+import functools
+import math
+import numbers
+import sys
+from collections.abc import Collection, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeGuard
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+Array: TypeAlias = NDArray[Any]
+
+_ALWAYS_FITS = 2**26  # bytes; asking the system would cost more than a small job does
+
+
+def is_labeled(value: object) -> "TypeGuard[xr.DataArray]":
+    """Whether `value` is a `DataArray`, without importing xarray for those who never use it."""
+    return isinstance(value, getattr(sys.modules.get("xarray"), "DataArray", ()))
+
+
+def real_array(name: str, value: Any) -> Array:
+    """`value` as an array of bools, integers or floats of up to 64 bits, copied only if it is no array."""
+    if isinstance(value, np.ndarray) and hasattr(value, "mask") and np.any(value.mask):
+        raise ValueError(f"{name} has masked entries; give them values with its filled() method")
+    try:
+        array = np.asarray(value)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must be a rectangular array of numbers: {error}") from None
+    if array.dtype.kind not in "biuf" or array.dtype.itemsize > 8:
+        found = f"has dtype {array.dtype}" if array.ndim else f"is a {type(value).__name__}"
+        raise TypeError(f"{name} {found}; it must be an array of bools, integers or floats of up to 64 bits")
+    return array
+
+
+def plain(array: Array, dtype: DTypeLike | None = None) -> Array:
+    """`array` in the one form that compiled code sees: C-ordered, native, aligned and read-only.
+
+    float16 becomes float32. Bools become uint8 in which any non-zero byte is True, as Pillow stores
+    True as 255. The result shares memory with `array` where it can.
+    """
+    if dtype is None:
+        if array.dtype == bool:
+            array = array.view(np.uint8)
+        dtype = np.float32 if array.dtype.char == "e" else array.dtype.newbyteorder("=")
+    array = np.asarray(array, dtype, order="C")
+    array = array.view() if array.flags.aligned else array.copy()
+    array.flags.writeable = False
+    return array
+
+
+def refuse_where(name: str, array: Array, wrong: Array, needed: str) -> None:
+    """Raise `ValueError` for the first entry of `array` at which `wrong` is true, if there is one."""
+    if wrong.any():
+        position = tuple(int(i) for i in np.unravel_index(wrong.argmax(), wrong.shape))
+        value = "NaN" if np.isnan(array[position]) else array[position]
+        raise ValueError(f"{name} has {value} at position {position}; {needed}")
+
+
+def no_nan(name: str, array: Array) -> None:
+    """Refuse NaN."""
+    if array.dtype.kind == "f" and array.size and np.isnan(array.min()):
+        refuse_where(name, array, np.isnan(array), "every entry must be a number")
+
+
+def finite(name: str, array: Array) -> None:
+    """Refuse NaN and infinities."""
+    if array.dtype.kind == "f":
+        refuse_where(name, array, ~np.isfinite(array), "every entry must be finite")
+
+
+def integer(name: str, value: Any, *, least: int | None = 0, most: int | None = None) -> int:
+    """`value` as an int within the given limits."""
+    if isinstance(value, np.ndarray) or is_labeled(value):
+        value = np.asarray(value)[()]
+    if isinstance(value, bool) or not isinstance(value, int | np.integer):
+        raise TypeError(f"{name} is {value!r}; it must be an integer")
+    _within(name, value, least, most)
+    return int(value)
+
+
+def number(name: str, value: Any, *, least: float | None = None, most: float | None = None) -> float:
+    """`value` as a finite float within the given limits."""
+    if isinstance(value, np.ndarray) or is_labeled(value):
+        value = np.asarray(value)[()]
+    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+        raise TypeError(f"{name} is {value!r}; it must be a number")
+    if not math.isfinite(value):
+        raise ValueError(f"{name} is {value}; it must be finite")
+    _within(name, value, least, most)
+    return float(value)
+
+
+def positive(name: str, value: Any) -> float:
+    """`value` as a finite float above 0."""
+    if number(name, value) <= 0:
+        raise ValueError(f"{name} is {value}; it must be above 0")
+    return float(value)
+
+
+def _within(name: str, value: Any, least: float | None, most: float | None) -> None:
+    if least is not None and value < least:
+        raise ValueError(f"{name} is {value}; it must be at least {least}")
+    if most is not None and value > most:
+        raise ValueError(f"{name} is {value}; it must be at most {most}")
+
+
+def choice(name: str, value: Any, options: Collection[str]) -> str:
+    """`value`, which must be one of `options`."""
+    if not isinstance(value, str) or value not in options:
+        raise ValueError(f"{name} is {value!r}; it must be one of {', '.join(map(repr, options))}")
+    return value
+
+
+def fits_in_memory(what: str, size: float, advice: str = "") -> None:
+    """Refuse to make `what`, of `size` bytes, if this machine or container cannot hold it."""
+    if size > _ALWAYS_FITS and size > _memory():
+        raise ValueError(
+            f"{what} would take {size / 1e9:,.1f} GB, and there are {_memory() / 1e9:,.1f} GB of memory"
+            + (f"; {advice}" if advice else "")
+        )
+
+
+def allocate(what: str, shape: Sequence[int], dtype: DTypeLike, advice: str = "") -> Array:
+    """An uninitialised array, refused if it cannot fit in memory."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    if size > _ALWAYS_FITS:
+        fits_in_memory(f"{what}, of shape {tuple(shape)},", size, advice)
+    return np.empty(shape, dtype)
+
+
+@functools.cache
+def _memory() -> int:
+    import psutil
+
+    total = int(psutil.virtual_memory().total)
+    with contextlib.suppress(OSError, ValueError):  # no container, or one whose limit reads "max"
+        total = min(total, int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    return total

@@ -1,0 +1,131 @@
+"""The one driver: it cuts work into ranges, runs them on threads and shows progress."""
+
+import contextlib
+import itertools
+import math
+import os
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
+from typing import TypeVar
+
+from tropical.runtime import checks
+
+Result = TypeVar("Result")
+
+# Costs are estimates, in nanoseconds on one core.
+LEAST_SHARE = 150_000  # below this, waking a thread costs more than it saves
+LONGEST_CALL = 40_000_000  # leaves a slow machine room to answer Ctrl-C within 0.2 s
+_RANGES_PER_WORKER = 4  # so that a stalled core holds up little
+
+_pool: ThreadPoolExecutor
+
+
+def _new_pool() -> None:
+    global _pool
+    _pool = ThreadPoolExecutor(1024, thread_name_prefix="tropical")  # threads start on demand
+
+
+_new_pool()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_new_pool)  # a child inherits the pool but not its threads
+
+
+def available_cores() -> int:
+    """The number of cores that this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def worker_count(workers: int | None, cost: float) -> int:
+    """Check `workers`, and say how many of them a job of `cost` nanoseconds keeps busy."""
+    if workers is not None:
+        workers = checks.integer("workers", workers, least=1)
+    if cost < 2 * LEAST_SHARE:
+        return 1
+    return min(workers or available_cores(), int(cost // LEAST_SHARE))
+
+
+def split(count: int, pieces: int) -> list[tuple[int, int]]:
+    """Cut `range(count)` into at most `pieces` (start, stop) ranges of nearly equal length."""
+    pieces = min(pieces, count)
+    if pieces <= 1:
+        return [(0, count)]
+    return list(itertools.pairwise(count * piece // pieces for piece in range(pieces + 1)))
+
+
+def serial_ranges(count: int, cost: float) -> list[tuple[int, int]]:
+    """Cut `count` dependent steps of `cost` nanoseconds each into calls short enough to interrupt."""
+    return split(count, math.ceil(count * cost / LONGEST_CALL))
+
+
+def run_ranges(
+    task: Callable[[int, int], Result], count: int, cost: float, workers: int | None, *, progress: str | None = None
+) -> list[Result]:
+    """Call `task(start, stop)` on ranges that cover `range(count)`, and list the results in order.
+
+    Parameters
+    ----------
+    task
+        Spends its time in `compiled` code or NumPy, and writes only what its range owns. What it
+        computes for an item must not depend on where the ranges are cut.
+    count
+        The number of independent items. With none, `task(0, 0)` is still called.
+    cost
+        A rough time for one item, in nanoseconds.
+    workers
+        The most threads to use, the caller's included; None means all available cores.
+    progress
+        The caption of a progress bar, if one is wanted.
+    """
+    total = count * cost
+    threads = min(worker_count(workers, total), max(count, 1))
+    if threads == 1 and total <= LONGEST_CALL and progress is None:
+        return [task(0, count)]
+    rounds = math.ceil(total / (threads * LONGEST_CALL))
+    if threads > 1:
+        rounds = max(rounds, min(_RANGES_PER_WORKER, int(total / (threads * 4 * LEAST_SHARE))), 1)
+    ranges = split(count, threads * rounds)
+    results: dict[int, Result] = {}
+    waiting = ranges[::-1]
+
+    def work() -> None:
+        try:
+            while (taken := _pop(waiting)) is not None:
+                start, stop = taken
+                results[start] = task(start, stop)
+                advance(stop - start)
+        finally:
+            waiting.clear()  # after an error or Ctrl-C, the others stop too
+
+    with progress_bar(progress, count) as advance:
+        helpers = [_pool.submit(work) for _ in range(threads - 1)]
+        try:
+            work()
+        finally:
+            # The caller works too and drops helpers that never started, so nested calls cannot deadlock.
+            helpers = [helper for helper in helpers if not helper.cancel()]
+            wait(helpers)
+    for helper in helpers:
+        helper.result()
+    return [results[start] for start, _ in ranges]
+
+
+def _pop(waiting: list[tuple[int, int]]) -> tuple[int, int] | None:
+    try:
+        return waiting.pop()
+    except IndexError:
+        return None
+
+
+@contextlib.contextmanager
+def progress_bar(caption: str | None, total: int) -> Iterator[Callable[[int], None]]:
+    """Give a function that advances a bar on standard error, or does nothing if `caption` is None."""
+    if caption is None:
+        yield lambda steps: None
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    console = Console(stderr=True)
+    with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
+        job = bar.add_task(caption, total=total)
+        yield lambda steps: bar.advance(job, steps)
