@@ -1,0 +1,145 @@
+"""The blocked product, written once over a semiring.
+
+A block of `a` is packed to stay in the second-level cache, and a strip of `b` to stay in the first.
+A tile of the result, four rows of one strip, then lives in registers while k runs through the block.
+"""
+
+from typing import Any
+
+import numpy as np
+from numba import types
+
+from tropical.runtime.checks import Array
+from tropical.runtime.compiling import chosen_by_type, compiled, inlined
+from tropical.runtime.lanes import REGISTER_BYTES, REGISTER_COUNT
+from tropical.runtime.vectors import Vector, bits, cast, lane_count, load, select, store, vector, with_lanes
+from tropical.semirings import Tag, beats, least, plus, times, zero
+
+TILE_ROWS = 4
+TILE_BYTES = REGISTER_BYTES * REGISTER_COUNT // (2 * TILE_ROWS)  # a tile takes half of the registers
+BLOCK_DEPTH = 128  # at most 128, so that even int8 lanes can count k
+BLOCK_ROWS = 512
+_CACHE_LINE = 64
+
+
+@compiled
+def multiply_stack(tag: Tag, a: Array, b: Array, out: Array, witness: Array | None, first: int) -> bool:
+    """Set out[s] = a[s] ⊗ b[s], and say whether every entry was allowed.
+
+    `a` and `b` have the type of the lanes, and any strides. The rows of `out` and `witness` are
+    contiguous. `first` is the k of a's first column: above 0, `out` holds the sum over earlier k.
+    `witness` is given k wherever a term beats all before it, the semiring's zero included.
+    """
+    rows, depth = min(a.shape[1], BLOCK_ROWS) + TILE_ROWS, min(a.shape[2], BLOCK_DEPTH)
+    width = TILE_BYTES // a.itemsize
+    panels = np.empty((depth + 2) * width + rows * depth + _CACHE_LINE, a.dtype)
+    right = panels[-np.int64(panels.ctypes.data) % _CACHE_LINE // a.itemsize :]
+    return _multiply(tag, a, b, out, witness, first, right[depth * width :], right)
+
+
+@chosen_by_type
+def _tile_row(a: Any, witness: Any) -> Any:
+    size = TILE_BYTES if witness == types.none else TILE_BYTES // 2  # witnesses need registers too
+    return lambda a, witness: vector(a.dtype, size)
+
+
+@inlined
+def _multiply(
+    tag: Tag, a: Array, b: Array, out: Array, witness: Array | None, first: int, left: Array, right: Array
+) -> bool:
+    wide, narrow = _tile_row(a, witness), vector(a.dtype, REGISTER_BYTES)
+    allowed = True
+    for s in range(len(out)):
+        for i in range(0, a.shape[1], BLOCK_ROWS):
+            for k in range(0, a.shape[2], BLOCK_DEPTH):
+                block = a[s, i : i + BLOCK_ROWS, k : k + BLOCK_DEPTH]
+                depth = block.shape[1]
+                allowed &= _pack(tag, narrow, block, left, depth)
+                j = 0
+                while j < b.shape[2]:
+                    is_wide = 2 * (b.shape[2] - j) > lane_count(wide)
+                    width = lane_count(wide) if is_wide else lane_count(narrow)
+                    allowed &= _pack(tag, narrow, b[s, k : k + depth, j : j + width], right, width)
+                    if is_wide:
+                        _multiply_strip(tag, wide, left, right, depth, out, witness, (s, i, j), first + k)
+                    else:
+                        _multiply_strip(tag, narrow, left, right, depth, out, witness, (s, i, j), first + k)
+                    j += width
+    return allowed
+
+
+@inlined
+def _pack(tag: Tag, like: Vector, block: Array, panel: Array, pitch: int) -> bool:
+    """Copy the rows of `block` to `panel`, `pitch` apart, and say whether every entry is allowed."""
+    rows, columns = block.shape
+    width = lane_count(like)
+    if block.strides[1] == block.itemsize:
+        everywhere = fine = like == like
+        for i in range(rows):
+            for j in range(0, columns, width):
+                entries = load(like, block, (i, j), columns - j)
+                fine &= entries >= least(tag, like)
+                store(panel, i * pitch + j, entries, width)  # the next row overwrites any excess
+        return bits(fine) == bits(everywhere)
+    allowed = True
+    for j in range(columns):
+        for i in range(rows):
+            entry = block[i, j]
+            allowed &= entry >= least(tag, entry)
+            panel[np.uint64(i * pitch + j)] = entry
+    return allowed
+
+
+@inlined
+def _multiply_strip(
+    tag: Tag,
+    like: Vector,
+    left: Array,
+    right: Array,
+    depth: int,
+    out: Array,
+    witness: Array | None,
+    corner: tuple[int, int, int],
+    first: int,
+) -> None:
+    """Multiply two packed panels. Rows and lanes past the edge of `out` hold leftovers and are dropped."""
+    s, top, j = corner
+    width = lane_count(like)
+    for i in range(0, min(BLOCK_ROWS, out.shape[1] - top), TILE_ROWS):
+        a0, a1 = left[i * depth :], left[(i + 1) * depth :]
+        a2, a3 = left[(i + 2) * depth :], left[(i + 3) * depth :]
+        step = cast(like, 0)
+        c0 = c1 = c2 = c3 = zero(tag, like), step
+        for k in range(depth):
+            row = load(like, right, k * width, width)
+            c0 = _absorb(tag, c0, times(tag, row, a0[k]), step)
+            c1 = _absorb(tag, c1, times(tag, row, a1[k]), step)
+            c2 = _absorb(tag, c2, times(tag, row, a2[k]), step)
+            c3 = _absorb(tag, c3, times(tag, row, a3[k]), step)
+            step += 1
+        _put(tag, c0, out, witness, (s, top + i, j), first)
+        _put(tag, c1, out, witness, (s, top + i + 1, j), first)
+        _put(tag, c2, out, witness, (s, top + i + 2, j), first)
+        _put(tag, c3, out, witness, (s, top + i + 3, j), first)
+
+
+@inlined
+def _absorb(tag: Tag, best: tuple[Vector, Vector], term: Vector, step: Vector) -> tuple[Vector, Vector]:
+    """Add a term to (value, the step that gave it). Where no witness is wanted, LLVM drops the second."""
+    value, when = best
+    return plus(tag, term, value), select(beats(tag, term, value), step, when)
+
+
+@inlined
+def _put(
+    tag: Tag, best: tuple[Vector, Vector], out: Array, witness: Array | None, at: tuple[int, int, int], first: int
+) -> None:
+    if at[1] >= out.shape[1]:
+        return
+    value, when = best
+    count = out.shape[2] - at[2]
+    earlier = load(value, out, at, count) if first else zero(tag, value)
+    store(out, at, plus(tag, value, earlier), count)
+    if witness is not None:
+        k = cast(with_lanes(when, witness.dtype), when) + first
+        store(witness, at, select(beats(tag, value, earlier), k, load(k, witness, at, count)), count)
