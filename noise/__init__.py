@@ -1,0 +1,25 @@
+"""Distance transforms, and the noise that scanners add along edges."""
+
+from noise.distance import UNREACHABLE, distance_transform, erode, signed_distance
+from noise.estimation import estimate_profile
+from noise.prediction import least_depth, survival
+from noise.profiles import published_profile, rescale, share_between, truncate
+from noise.simulation import salt_and_pepper, simulate
+from noise.thresholds import binarize
+
+__all__ = [
+    "UNREACHABLE",
+    "binarize",
+    "distance_transform",
+    "erode",
+    "estimate_profile",
+    "least_depth",
+    "published_profile",
+    "rescale",
+    "salt_and_pepper",
+    "share_between",
+    "signed_distance",
+    "simulate",
+    "survival",
+    "truncate",
+]

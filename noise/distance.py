@@ -1,0 +1,106 @@
+"""Distance transforms and erosion."""
+
+import math
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from numpy.typing import ArrayLike
+
+from noise import sweeps
+from noise.images import image_array, labeled_like, require_binary
+from noise.sweeps import UNREACHABLE
+from tropical.runtime import checks, threads
+from tropical.runtime.checks import Array
+
+__all__ = ["METRICS", "UNREACHABLE", "distance_transform", "erode", "signed_distance"]
+
+METRICS = ("chessboard", "taxicab")
+
+
+def distance_transform(image: ArrayLike, metric: str = "chessboard", *, workers: int | None = None) -> Any:
+    """Give each non-zero pixel its distance to the nearest zero pixel.
+
+    Parameters
+    ----------
+    image : (..., y, x) array-like or DataArray
+        Leading axes are a stack. There is no background outside the image.
+    metric : {"chessboard", "taxicab"}
+        The paper's d8 and d4.
+    workers : int, optional
+        The most threads to share a stack; all available cores by default.
+
+    Returns
+    -------
+    (..., y, x) array of int32, or DataArray if `image` is one
+        `UNREACHABLE` throughout an image that has no zero pixel.
+
+    Examples
+    --------
+    >>> noise.distance_transform([[0, 1, 1, 1, 0]])
+    array([[0, 1, 2, 1, 0]], dtype=int32)
+    """
+    distance = _transform(image_array("image", image), metric, False, workers)
+    return labeled_like(distance, image, "distance", metric=metric) if checks.is_labeled(image) else distance
+
+
+def signed_distance(image: ArrayLike, metric: str = "chessboard", *, workers: int | None = None) -> Any:
+    """Give each pixel τ, its distance to the other side of the edge: positive inside, negative outside.
+
+    Arguments and result are as in `distance_transform`. τ is never 0, and it is ±`UNREACHABLE` in an
+    image without an edge.
+
+    Examples
+    --------
+    >>> noise.signed_distance([[0, 0, 1, 1]])
+    array([[-2, -1,  1,  2]], dtype=int32)
+    """
+    pixels = image_array("image", image)
+    distance = _transform(pixels, metric, False, workers)
+    distance -= _transform(pixels, metric, True, workers)
+    return labeled_like(distance, image, "distance", metric=metric) if checks.is_labeled(image) else distance
+
+
+def erode(image: ArrayLike, depth: int, metric: str = "chessboard", *, workers: int | None = None) -> xr.DataArray:
+    """Keep the ink that lies deeper than `depth`: the paper's kernel Z = {τ > d}.
+
+    Parameters
+    ----------
+    image : (..., y, x) array-like or DataArray of bool
+    depth : int
+        0 keeps all the ink.
+
+    Examples
+    --------
+    >>> noise.erode(np.array([[0, 1, 1, 1, 0]], bool), 1).values
+    array([[False, False,  True, False, False]])
+    """
+    pixels = image_array("image", image)
+    require_binary("image", pixels)
+    depth = checks.integer("depth", depth, most=UNREACHABLE - 1)
+    kernel = _transform(pixels, metric, False, workers) > depth
+    return labeled_like(kernel, image, "kernel", depth=depth, metric=metric)
+
+
+def _transform(image: Array, metric: str, inverse: bool, workers: int | None) -> Array:
+    diagonal = checks.choice("metric", metric, METRICS) == "chessboard"
+    height, width = image.shape[-2:]
+    if max(height, width) > sweeps.LONGEST_SIDE:
+        raise ValueError(f"image has shape {image.shape}; a side may be at most {sweeps.LONGEST_SIDE:,} pixels")
+    out = checks.allocate("the distance transform", image.shape, np.int32)
+    shape = (math.prod(image.shape[:-2]), height, width)
+    region = checks.plain(image.view(np.uint8) if image.itemsize == 1 else image != 0).reshape(shape)
+    distances = out.reshape(shape)
+    step_cost = 5 + width / 8
+
+    def task(start: int, stop: int) -> None:
+        lines, steps = sweeps.new_lines(height, width), threads.serial_ranges(2 * height, step_cost)
+        size = 1 if len(steps) > 1 else len(region)  # `lines` carries only one image between calls
+        for s in range(start, stop, size):
+            part = slice(s, min(s + size, stop))
+            for first, last in steps:
+                sweeps.transform(region[part], distances[part], inverse, diagonal, lines, first, last)
+
+    if out.size:
+        threads.run_ranges(task, len(region), 2 * height * step_cost, workers)
+    return out

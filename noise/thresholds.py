@@ -1,0 +1,160 @@
+"""From gray or colour images to ink."""
+
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from numpy.typing import ArrayLike
+
+from noise.images import image_array, is_color, labeled_like, luminance
+from tropical.runtime import checks, threads
+from tropical.runtime.checks import Array
+from tropical.runtime.compiling import compiled, inlined
+from tropical.runtime.lanes import REGISTER_BYTES
+from tropical.runtime.vectors import cast, greater, lane, lane_count, lane_numbers, lesser, load, select, store, vector
+
+_BINS = 256
+_TALLIES = 4  # neighbouring pixels count in separate histograms, so that flat paper does not wait on one cell
+_STAGGER = 8  # and those lie no multiple of a page apart
+
+
+def binarize(image: ArrayLike, ink: str | None = None, *, workers: int | None = None) -> xr.DataArray:
+    """Split each image at Otsu's threshold, and mark the ink as True.
+
+    Parameters
+    ----------
+    image : (..., y, x) array-like or DataArray
+        Gray levels on any scale. A further last axis of 3 or 4 is RGB or RGBA. A bool image is
+        binary already, and is returned as it is.
+    ink : {"dark", "light"}, optional
+        Which side is ink. By default it is the darker one when the border is lighter than the whole
+        image, and the lighter one otherwise.
+
+    Returns
+    -------
+    (..., y, x) DataArray of bool
+        An image of one level has no ink.
+
+    Examples
+    --------
+    >>> scan = np.pad([[30, 20]], 1, constant_values=240)
+    >>> noise.binarize(scan).values[1]
+    array([False,  True,  True, False])
+    """
+    levels = image_array("image", image)
+    if ink is not None:
+        checks.choice("ink", ink, ("dark", "light"))
+    if levels.dtype == bool or not levels.size:
+        return labeled_like(levels != 0, image, "ink")
+    checks.finite("image", levels)
+    labels: Any = image
+    if is_color(levels):
+        levels, labels = (
+            luminance(levels),
+            image[..., 0].reset_coords(drop=True) if checks.is_labeled(image) else None,
+        )
+    stack = levels.reshape(-1, *levels.shape[-2:])
+
+    out = checks.allocate("the binary image", stack.shape, bool)
+
+    def task(start: int, stop: int) -> None:
+        threshold_into(out[start:stop], stack[start:stop], ink)
+
+    threads.run_ranges(task, len(stack), 700 + stack[0].size / 2, workers)
+    return labeled_like(out.reshape(levels.shape), labels, "ink")
+
+
+def threshold_into(out: Array, stack: Array, ink: str | None) -> None:
+    """Fill the contiguous bools `out` with the ink of each image of a finite (sample, y, x) stack."""
+    levels = checks.plain(stack, stack.dtype.newbyteorder("=") if stack.dtype.char in "Bf" else np.float64)
+    bins = out.view(np.uint8)
+    if levels.dtype != np.uint8:
+        _bin_stack(levels.reshape(len(out), -1), stack.dtype.kind != "f", bins.reshape(len(out), -1))
+        levels = checks.plain(bins)
+    _split(levels, ink == "dark", ink == "light", bins)
+
+
+@compiled
+def _bin_stack(images: Array, is_integer: bool, out: Array) -> None:
+    for s in range(len(images)):
+        _bin_levels(images[s], is_integer, out[s])
+
+
+@inlined
+def _bin_levels(levels: Array, is_integer: bool, bins: Array) -> None:
+    """Spread the levels over the bins. Integers that fit keep one bin each."""
+    like = vector(levels.dtype, REGISTER_BYTES)
+    lows = highs = first = cast(like, levels[0])
+    for j in range(0, len(levels), lane_count(like)):
+        count = min(len(levels) - j, lane_count(like))
+        entries = select(lane_numbers(like) < count, load(like, levels, j, count), first)
+        lows, highs = lesser(entries, lows), greater(entries, highs)
+    low = high = np.float64(levels[0])
+    for index in range(lane_count(like)):
+        low, high = min(low, lane(lows, index)), max(high, lane(highs, index))
+    half_range = high / 2 - low / 2  # halves, as the range itself may overflow
+    scale = 2.0 if half_range == 0 or (is_integer and half_range < _BINS / 2) else _BINS / half_range
+    for j in range(len(levels)):
+        bins[j] = np.int32(lesser((levels[j] / 2 - low / 2) * scale, _BINS - 1))
+
+
+@compiled
+def _split(images: Array, dark: bool, light: bool, out: Array) -> None:
+    """Mark each image's dark side, its light side, or with neither the side that its border avoids.
+
+    `out` may be `images` itself.
+    """
+    counts = np.empty((_TALLIES, _BINS + _STAGGER), np.int64)
+    like = vector(images.dtype, REGISTER_BYTES)
+    for s in range(len(images)):
+        bins, marks = images[s].reshape(-1), out[s].reshape(-1)
+        _count(bins, counts)
+        threshold, mean = _otsu(counts[0], len(bins))
+        is_dark = threshold < _BINS - 1 and (dark or (not light and _border_mean(images[s]) > mean))
+        below, above = cast(like, is_dark), cast(like, not is_dark)
+        for j in range(0, len(bins), lane_count(like)):
+            store(marks, j, select(load(like, bins, j, len(bins) - j) > threshold, above, below), len(bins) - j)
+
+
+@inlined
+def _count(bins: Array, counts: Array) -> None:
+    """Leave the histogram in `counts[0]`."""
+    counts[:] = 0
+    whole = len(bins) - len(bins) % _TALLIES
+    for j in range(0, whole, _TALLIES):
+        for tally in range(_TALLIES):
+            counts[tally, bins[np.uint64(j + tally)]] += 1
+    for j in range(whole, len(bins)):
+        counts[0, bins[j]] += 1
+    for tally in range(1, _TALLIES):
+        for level in range(_BINS):
+            counts[0, level] += counts[tally, level]
+
+
+@inlined
+def _otsu(counts: Array, size: int) -> tuple[int, float]:
+    """The last bin of the darker class, in the split with the most variance between classes, and the mean bin.
+
+    An image of one level gets the last bin of all.
+    """
+    total = below = below_total = 0
+    for level in range(_BINS):
+        total += level * counts[level]
+    best, threshold = 0.0, _BINS - 1
+    for level in range(_BINS):
+        below, below_total = below + counts[level], below_total + level * counts[level]
+        if counts[level] and below < size:
+            between = (float(total) * below - float(below_total) * size) ** 2 / (float(below) * (size - below))
+            if between > best:
+                best, threshold = between, level
+    return threshold, total / size
+
+
+@inlined
+def _border_mean(image: Array) -> float:
+    height, width = image.shape
+    total = count = 0
+    for y in range(height):
+        for x in range(0, width, 1 if y == 0 or y == height - 1 else max(width - 1, 1)):
+            total, count = total + image[y, x], count + 1
+    return total / count
