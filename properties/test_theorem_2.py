@@ -1,0 +1,58 @@
+import itertools
+
+import pytest
+from hypothesis import find, given, settings
+from numpy.testing import assert_array_equal
+
+from recognition import lattice
+from recognition.testing import probes
+from tests import oracles
+
+BOTH_KINDS = pytest.mark.parametrize(("kind", "sign"), [("min", 1), ("max", -1)])
+
+
+@BOTH_KINDS
+@given(probe=probes())
+def test_recalled_exactly_when_bounded_and_witnessed(kind, sign, probe):
+    """Negating everything turns the theorem into its dual."""
+    _, bounded, witnessed = oracles.theorem_2(*probe)
+    output = lattice.recall(lattice.learn(sign * probe.x, sign * probe.y, kind), sign * probe.input)
+    assert (output == sign * probe.y[probe.pattern]).all() == (bounded.all() and witnessed.all())
+
+
+@BOTH_KINDS
+@given(probe=probes(largest=65))
+def test_conditions_equal_the_papers_expressions(kind, sign, probe):
+    subtractive, bounded, witnessed = oracles.theorem_2(*probe)
+    found = lattice.conditions(lattice.learn(sign * probe.x, sign * probe.y, kind), sign * probe.input, probe.pattern)
+    assert_array_equal(found.excess, ~subtractive)
+    assert_array_equal(found.unbounded, ~bounded)
+    assert_array_equal(found.unwitnessed, ~witnessed)
+    assert (found.subtractive, found.bounded, found.witnessed) == (subtractive.all(), bounded.all(), witnessed.all())
+    assert found.recalled == (found.bounded & found.witnessed)
+
+
+@given(probe=probes())
+def test_the_papers_conditions_suffice(probe):
+    subtractive, _, witnessed = oracles.theorem_2(*probe)
+    output = lattice.recall(lattice.learn(probe.x, probe.y), probe.input)
+    assert (output == probe.y[probe.pattern]).all() or not (subtractive.all() and witnessed.all())
+
+
+def test_the_papers_conditions_are_not_necessary():
+    memory = lattice.learn([[0, 1], [0, 0]], [[1], [0]])
+    assert lattice.weights(memory).values.tolist() == [[0, 0]]
+    assert lattice.recall(memory, [1, 0]).values.tolist() == [1]
+    found = lattice.conditions(memory, [1, 0], 0)
+    assert (found.recalled, found.bounded, found.witnessed, found.subtractive) == (True, True, True, False)
+
+
+@pytest.mark.parametrize("wanted", list(itertools.product([False, True], repeat=2)))
+def test_the_strategy_reaches_every_combination_of_bounded_and_witnessed(wanted):
+    def outcome(probe):
+        return tuple(each.all() for each in oracles.theorem_2(*probe)[1:])
+
+    found = find(
+        probes(), lambda probe: outcome(probe) == wanted, settings=settings(max_examples=300, derandomize=True)
+    )
+    assert outcome(found) == wanted

@@ -1,0 +1,6 @@
+"""The classical min and max associative memories, morphological and αβ, exact at any image size."""
+
+from recognition.lattice.memory import extend, learn, recall, weights
+from recognition.lattice.theorem import conditions
+
+__all__ = ["conditions", "extend", "learn", "recall", "weights"]

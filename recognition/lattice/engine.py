@@ -1,0 +1,172 @@
+"""The one engine behind every lattice memory: exact recall, by the cheaper of two ways."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from recognition.lattice import front
+from recognition.lattice.classes import Classes, classes_of, greatest_of_each, spread
+from tropical.products import blocks, ranges
+from tropical.products.ranges import Type
+from tropical.runtime import checks, threads
+from tropical.runtime.checks import Array
+from tropical.runtime.lanes import REGISTER_BYTES
+from tropical.semirings import SEMIRINGS
+
+_BLOCK_ENTRIES = 2**22  # the dense way holds this much of the matrix at a time
+_CHUNK_ENTRIES = 2**25  # and either way this much of the inputs or results, by class
+_PROBES = 3
+
+
+def result_type(*arrays: Array) -> Type:
+    """The type of y − x + x̃: that of a tropical sum, or float32 at the least."""
+    if any(array.dtype.kind == "f" for array in arrays):
+        return np.result_type(np.float32, *(array.dtype for array in arrays))
+    widest = max((array.dtype for array in arrays), key=lambda dtype: dtype.itemsize)
+    return ranges.result_type(SEMIRINGS["max-plus"], widest, widest)
+
+
+def lanes_for(*arrays: Array) -> Type:
+    """The narrowest type that holds every signed sum of one entry from each of up to three arrays."""
+    result = result_type(*arrays)
+    if result == np.int16:
+        return result
+    reach = sum(
+        max(-array.min().item(), array.max().item()) if array.dtype != bool else 1 for array in arrays if array.size
+    )
+    for lanes in [result] if result.kind == "f" else map(np.dtype, (np.int16, np.int32, np.int64)):
+        if reach <= (float(np.finfo(result).max) if result.kind == "f" else ranges.span(lanes)[1]):
+            return lanes
+    raise OverflowError(
+        f"the patterns and inputs sum to as much as {reach}, which does not fit {result}; scale them down"
+    )
+
+
+class Engine:
+    """The memory of (pattern, n) inputs `x` and (pattern, m) outputs `y`: min if `sign` is 1, max if −1.
+
+    The max memory is the min memory of the negated patterns, negated. Nothing here outlives a call of a
+    public function, so an edited memory never meets stale classes.
+    """
+
+    def __init__(self, x: Array, y: Array, sign: int, clips: bool = False) -> None:
+        self.sign, self.clips = sign, clips
+        self.columns = classes_of(x)
+        self.rows = self.columns if y is x else classes_of(y)
+
+    def recall(self, inputs: Array, workers: int | None) -> Array:
+        """The outputs for (sample, n) `inputs`; clipped to bool for an αβ memory."""
+        operands = self.columns.values, self.rows.values, inputs
+        lanes = lanes_for(*operands)
+        dtype = np.dtype(bool) if self.clips else result_type(*operands)
+        out = checks.allocate("the recalled patterns", (len(inputs), len(self.rows.member)), dtype)
+        x, y = (checks.plain(self.signed(each.values, lanes)) for each in (self.columns, self.rows))
+        threads.worker_count(workers, 0)
+        step = max(_CHUNK_ENTRIES // max(x.shape[1], y.shape[1]), 1)
+        for start in range(0, len(inputs), step):
+            merged = self._merged(inputs[start : start + step], lanes, workers)
+            results = _min_recall(x, y, merged, workers)
+            if self.sign < 0:
+                np.negative(results, out=results)
+            _spread(results > 0 if self.clips else results, self.rows, out[start : start + step], workers)
+        return out
+
+    def signed(self, values: Array, lanes: Type) -> Array:
+        """`values` as the min memory sees them."""
+        values = values.astype(lanes, copy=False)
+        return values if self.sign > 0 else -values
+
+    def _merged(self, inputs: Array, lanes: Type, workers: int | None) -> Array:
+        """Of the inputs to one class of columns, only the greatest matters."""
+        count, member = self.columns.values.shape[1], self.columns.member
+        if count == len(member):
+            return checks.plain(self.signed(inputs, lanes))
+        merged = np.empty((len(inputs), count), lanes)
+        lowest = lanes.type(-math.inf if lanes.kind == "f" else ranges.span(lanes)[0])
+
+        def task(start: int, stop: int) -> None:
+            part = inputs[start:stop]
+            part = checks.plain(part, np.uint8 if part.dtype == bool else None)
+            greatest_of_each(part, member, self.sign, lowest, merged[start:stop])
+
+        threads.run_ranges(task, len(inputs), len(member), workers)
+        return checks.plain(merged)
+
+
+def _spread(results: Array, rows: Classes, out: Array, workers: int | None) -> None:
+    if results.shape == out.shape:
+        out[...] = results
+    else:
+        threads.run_ranges(
+            lambda a, b: spread(results[a:b], rows.member, out[a:b]), len(out), out.shape[1] / 2, workers
+        )
+
+
+def _min_recall(x: Array, y: Array, inputs: Array, workers: int | None) -> Array:
+    """max_j (w_ij + x̃_j) for each input, with all three arrays in one type."""
+    (patterns, columns), rows, size = x.shape, y.shape[1], x.itemsize
+    out = np.empty((len(inputs), rows), x.dtype)
+    dense = _dense_cost(patterns, columns, rows, len(inputs), size)
+    # Nanoseconds: to set up one input, and to compare a column with another column or with a row.
+    setup, pair = 300 + 0.6 * patterns * columns, patterns * size / REGISTER_BYTES / 5
+    each = setup
+    if len(inputs) * setup < dense:
+        probes = np.linspace(0, len(inputs) - 1, min(_PROBES, math.ceil(len(inputs) / 20)), dtype=int)
+        fronts = [_front(x, inputs[s], rows, pair, dense / len(inputs) / pair) for s in probes]
+        each += pair * sum(work + count * rows for _, count, work in fronts) / len(fronts)
+    if len(inputs) * each >= dense:
+        for block, w in weight_blocks(x, y, workers):
+            _multiply("max-plus", inputs, w, out[:, block], workers)
+    elif len(inputs) > 1 and 2 * pair * columns * rows < 4 * threads.LONGEST_CALL:
+        # Inputs can cost far more than those probed, so the ranges allow for the worst.
+        worst = max(each, pair * columns * rows / 2)
+
+        def recall_some(start: int, stop: int) -> None:
+            for a, b in threads.serial_ranges(stop - start, worst):
+                front.recall_stack(x, y, inputs[start + a : start + b], out[start + a : start + b])
+
+        threads.run_ranges(recall_some, len(inputs), each, workers)
+    else:
+
+        def recall_each(start: int, stop: int) -> None:
+            for s in range(start, stop):
+                d, count, _ = fronts[0] if s == 0 else _front(x, inputs[s], rows, pair, math.inf)
+                _sweep(d, count, y, out[s], pair, workers if len(inputs) == 1 else 1)
+
+        threads.run_ranges(recall_each, len(inputs), each, workers)
+    return out
+
+
+def _dense_cost(patterns: int, columns: int, rows: int, inputs: int, itemsize: int) -> float:
+    """Nanoseconds to build the matrix and multiply by it."""
+    return blocks.cost(1, columns, rows, patterns, itemsize) + blocks.cost(1, inputs, rows, columns, itemsize)
+
+
+def _front(x: Array, values: Array, rows: int, pair: float, limit: float) -> tuple[Array, int, float]:
+    """d, the number of its leading columns that hold the front, and the work that took, up to about `limit`."""
+    d, height = front.differences(x, values)
+    found, count, work = 0, len(height), 0.0
+    while found < count and work < limit:
+        pause = min(work + threads.LONGEST_CALL / pair / 4, limit)
+        found, count, work = front.prune(d, height, found, count, work, rows, pause)
+    return d, count, work
+
+
+def _sweep(d: Array, count: int, y: Array, out: Array, pair: float, workers: int | None) -> None:
+    threads.run_ranges(lambda a, b: front.sweep(d, count, y, out, a, b), len(out), count * pair, workers)
+
+
+def weight_blocks(x: Array, y: Array, workers: int | None) -> Iterator[tuple[slice, Array]]:
+    """Slices of rows i, each with its (column, row) block of w_ij = min_μ (y_i^μ − x_j^μ)."""
+    negated, step = -x.T, max(_BLOCK_ENTRIES // x.shape[1], 16)
+    for start in range(0, y.shape[1], step):
+        block = slice(start, start + step)
+        w = np.empty((len(negated), y[:, block].shape[1]), x.dtype)
+        _multiply("min-plus", negated, y[:, block], w, workers)
+        yield block, w
+
+
+def _multiply(semiring: str, a: Array, b: Array, out: Array, workers: int | None) -> None:
+    """`tropical.matmul` without its widening, which `lanes_for` has made needless."""
+    blocks.multiply_tiled(SEMIRINGS[semiring], out.dtype, a[None], b[None], out[None], None, workers)

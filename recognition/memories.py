@@ -1,0 +1,184 @@
+"""What every memory shares: it is a `Dataset` that users may edit, and it recalls one input or a stack."""
+
+import json
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from tropical.labels import matched
+from tropical.runtime import checks
+from tropical.runtime.checks import Array
+
+FORMAT = 1
+
+_DEFAULT_DIMS = {1: ("feature",), 2: ("y", "x"), 3: ("y", "x", "channel")}
+_TYPE_WORDS = {"b": "bool", "i": "integer", "u": "unsigned", "f": "float"}
+
+
+def new_memory(model: str, variables: Mapping[str, Any], coords: Any = None, **attrs: str | float) -> xr.Dataset:
+    """A memory that records its `model` and `format`."""
+    return xr.Dataset(variables, coords, {"model": model, "format": FORMAT, **attrs})
+
+
+def as_patterns(name: str, value: Any, *, ndim: int | None = None) -> xr.DataArray:
+    """A copy of `value` over (pattern, ...), keeping its labels if it has any. `ndim` is that of one pattern."""
+    array = checks.real_array(name, value)
+    if not array.ndim or not array.size or (ndim is not None and array.ndim != ndim + 1):
+        axes = ", ".join(_DEFAULT_DIMS[ndim]) if ndim else "..."
+        raise ValueError(f"{name} has shape {array.shape}; it must be a non-empty stack, (pattern, {axes})")
+    checks.finite(name, array)
+    array = array != 0 if array.dtype == bool else checks.plain(array).copy()
+    dims: Sequence[Hashable] = _DEFAULT_DIMS.get(array.ndim - 1, [f"axis_{k}" for k in range(array.ndim - 1)])
+    coords = {}
+    if checks.is_labeled(value):
+        dims = value.dims[1:]
+        own = zip(value.dims, ("pattern", *dims), strict=True)
+        coords = {new: _plain_labels(value[old].values) for old, new in own if old in value.indexes}
+    return with_axes(xr.DataArray(array, coords, ("pattern", *dims)))
+
+
+def with_axes(patterns: xr.DataArray) -> xr.DataArray:
+    """Record the order of a pattern's axes, in which plain arrays will come even if the memory is transposed."""
+    return patterns.assign_attrs(axes=json.dumps(list(map(str, patterns.dims[1:]))))
+
+
+def _plain_labels(labels: Array) -> Array:
+    is_text = labels.dtype.kind in "OT" and all(isinstance(label, str) for label in labels)
+    return np.array(labels.tolist(), str) if is_text else labels.copy()
+
+
+def as_labels(name: str, value: Any, count: int, items: str = "patterns") -> Array:
+    """`value` as one label for each of `count` items: all strings, or all numbers. A string gives its letters."""
+    if isinstance(value, set | frozenset | dict) or not np.iterable(value):
+        raise TypeError(f"{name} is a {type(value).__name__}; it must be a sequence of strings or integers")
+    entries = np.asarray(value).tolist() if hasattr(value, "dtype") else list(value)
+    if len(entries) != count:
+        raise ValueError(f"{name} has {len(entries)} entries for {count} {items}; each needs one label")
+    is_text = count > 0 and isinstance(entries[0], str)
+    for index, entry in enumerate(entries):
+        if not isinstance(entry, str if is_text else int | float | np.number | np.bool_) or entry != entry:
+            raise TypeError(f"{name} has {entry!r} at position {index}; labels must be all strings or all numbers")
+    return np.array(entries)
+
+
+def group_labels(labels: Array) -> tuple[Array, Array]:
+    """The distinct labels in order of first appearance, and each item's place among them."""
+    _, first, place = np.unique(labels, return_index=True, return_inverse=True)
+    return labels[np.sort(first)], np.argsort(np.argsort(first))[place]
+
+
+def check_model(memory: Any, *models: str) -> str:
+    """Refuse anything but a memory of one of `models`, in a format that this release reads. Give its model."""
+    wanted = " or ".join(map(repr, models))
+    if not isinstance(memory, xr.Dataset):
+        raise TypeError(f"memory is a {type(memory).__name__}; it must be the Dataset that learn made for {wanted}")
+    model = memory.attrs.get("model")
+    if not isinstance(model, str) or model not in models:
+        raise ValueError(f"memory has the model {model!r}; this function needs {wanted}")
+    check_format("memory", memory.attrs.get("format"))
+    return model
+
+
+def check_format(what: str, version: Any) -> None:
+    """Refuse a format version that this release cannot read."""
+    if not isinstance(version, int | np.integer) or version < 1:
+        raise ValueError(f"{what} has the format {version!r}; it must be a version number, such as {FORMAT}")
+    if version > FORMAT:
+        raise ValueError(
+            f"{what} has format {version}, and this release reads up to {FORMAT}; upgrade tropical-recognition"
+        )
+
+
+def stored(
+    memory: xr.Dataset, name: str, kinds: str = "biuf", *, ndim: int | None = None, along: str = "pattern"
+) -> xr.DataArray:
+    """A memory's variable with `along` first, checked to be non-empty, finite and of one of NumPy's `kinds`.
+
+    `ndim` is the number of its other dimensions.
+    """
+    if name not in memory.variables:
+        raise ValueError(f"memory has no variable {name!r}; learn it again")
+    variable = memory[name]
+    if along not in variable.dims or not variable.size or ndim not in (None, variable.ndim - 1):
+        raise ValueError(
+            f"memory's {name!r} has sizes {dict(variable.sizes)}; it must keep {along!r} and its other "
+            "dimensions, none of them empty, so select with lists or slices"
+        )
+    if variable.dtype.kind not in kinds:
+        wanted = " or ".join(_TYPE_WORDS[kind] for kind in kinds if kind in _TYPE_WORDS)
+        raise TypeError(f"memory's {name!r} has dtype {variable.dtype}; it must be {wanted}")
+    axes = json.loads(variable.attrs.get("axes", "[]"))
+    order = (
+        (along, *axes) if {along, *axes} == set(variable.dims) else (along, *(d for d in variable.dims if d != along))
+    )
+    variable = variable if variable.dims == order else variable.transpose(*order)
+    checks.finite(f"memory's {name!r}", variable.values)
+    return variable
+
+
+def stored_labels(memory: xr.Dataset, along: str = "pattern") -> Array:
+    """A memory's `label` for each entry along a dimension."""
+    if "label" not in memory.variables or memory.variables["label"].dims != (along,):
+        raise ValueError(f"memory needs a coordinate 'label' over {along!r}; learn it again")
+    return _plain_labels(memory.variables["label"].values)
+
+
+@dataclass(frozen=True)
+class Samples:
+    """How inputs came, alone or as a stack with labels, so that results can go back the same way."""
+
+    single: bool
+    coords: Mapping[Hashable, Any]
+
+    def dataset(self, variables: Mapping[str, Any], coords: Any = None, **attrs: str | float) -> xr.Dataset:
+        """Label results that have one entry for each input. Each is an array, or (its other dims, an array)."""
+        labeled = {
+            name: self._variable(*(each if isinstance(each, tuple) else ((), each))) for name, each in variables.items()
+        }
+        own = {name: coord for name, coord in self.coords.items() if name not in labeled}
+        return xr.Dataset(labeled, {**own, **(coords or {})}, attrs)
+
+    def array(
+        self, name: str, dims: Sequence[Hashable], values: Array, coords: Any = None, **attrs: str | float
+    ) -> xr.DataArray:
+        """Label one result."""
+        return xr.DataArray(self._variable(dims, values), {**self.coords, **(coords or {})}, name=name, attrs=attrs)
+
+    def _variable(self, dims: Sequence[Hashable], values: Array) -> xr.Variable:
+        return xr.Variable(dims, values[0, ...]) if self.single else xr.Variable(("sample", *dims), values)
+
+
+def samples_of(value: Any, single: bool) -> Samples:
+    """The `Samples` of an input or a stack. A `DataArray`'s first dimension becomes `sample`."""
+    if single or not checks.is_labeled(value):
+        return Samples(single, {})
+    lead = value.dims[0]
+    along = {name: coord for name, coord in value.coords.variables.items() if coord.dims == (lead,)}
+    return Samples(
+        False, {"sample" if name == lead else name: ("sample", coord.values) for name, coord in along.items()}
+    )
+
+
+def as_inputs(name: str, value: Any, patterns: xr.DataArray) -> tuple[Array, Samples]:
+    """`value` as a finite stack of inputs like `patterns`. A `DataArray` is matched to them by name and label."""
+    dims, shape = patterns.dims[1:], patterns.shape[1:]
+    if checks.is_labeled(value) and set(dims) <= set(value.dims):
+        value = value.transpose(..., *dims)
+        for dim in dims:
+            value = matched(name, value, dim, "the memory", patterns, dim)
+    array = checks.real_array(name, value)
+    if array.shape != shape and array.shape[1:] != shape:
+        raise ValueError(
+            f"{name} has shape {array.shape}; it must have the patterns' shape, {shape}, or be a stack of such"
+        )
+    checks.finite(name, array)
+    single = array.shape == shape
+    return array[None] if single else array, samples_of(value, single)
+
+
+def axis_coords(patterns: xr.DataArray) -> dict[Hashable, Any]:
+    """The labels along the dimensions of one pattern."""
+    return {dim: patterns[dim].values for dim in patterns.dims[1:] if dim in patterns.coords}

@@ -1,0 +1,43 @@
+"""Hypothesis strategies for associative memories. They need the `test` extra."""
+
+from typing import NamedTuple
+
+import numpy as np
+from hypothesis import strategies as st
+
+from tropical.runtime.checks import Array
+from tropical.testing import filled, sizes
+
+
+class Probe(NamedTuple):
+    """Stored pairs `x` → `y`, the position of one of them, and an input derived from it."""
+
+    x: Array
+    y: Array
+    pattern: int
+    input: Array
+
+
+@st.composite
+def pairs(draw: st.DrawFn, *, binary: bool = False, largest: int = 6) -> tuple[Array, Array]:
+    """Integer-valued patterns `x` and outputs `y`, of up to `largest` values. Few levels make columns repeat."""
+    count, reach = draw(st.integers(1, 5) | st.just(9)), draw(st.sampled_from([1, 3, 100]))
+    values, dtype = ([False, True], bool) if binary else (range(-reach, reach + 1), np.int64)
+    x, y = (draw(filled((count, draw(sizes(largest))), values, dtype)) for _ in range(2))
+    return x, y
+
+
+@st.composite
+def probes(draw: st.DrawFn, *, largest: int = 6) -> Probe:
+    """A stored pattern with a few values lowered, raised or both, so that each of Theorem 2's conditions can fail."""
+    x, y = draw(pairs(largest=largest))
+    pattern = draw(st.integers(0, len(x) - 1))
+    changes = draw(st.sampled_from([[0, 0, -1, -2], [0, 0, 0, 1], [0, 0, -1, 1, 2]]))
+    return Probe(x, y, pattern, x[pattern] + draw(filled(x.shape[1:], changes, np.int64)))
+
+
+@st.composite
+def glyph_sets(draw: st.DrawFn, *, largest: int = 4) -> Array:
+    """Two to ten (y, x) bool patterns of one shape."""
+    shape = draw(st.integers(2, 10)), draw(sizes(largest)), draw(sizes(largest))
+    return draw(filled(shape, [False, True], bool))

@@ -1,0 +1,151 @@
+"""The paper's experiment: how often each memory recalls noisy copies of its patterns."""
+
+import itertools
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import xarray as xr
+from numpy.typing import ArrayLike
+
+import noise
+from noise.faults import setting_attrs
+from noise.images import kind_of
+from noise.profiles import check_profile
+from recognition import eroded, template, two_stage
+from recognition.memories import as_patterns
+from recognition.settings import SETTINGS
+from tropical.runtime import checks, streams, threads
+from tropical.runtime.checks import Array
+from tropical.runtime.streams import Seed
+
+MODELS = {"eroded": eroded, "two_stage": two_stage, "template": template}
+
+_BATCH_PIXELS = 2**24  # of noisy copies, held at a time
+
+
+class Trials(NamedTuple):
+    """Everything that a batch of trials needs. `memories` is keyed by (model, depth), with None for no depth."""
+
+    patterns: Array
+    profile: xr.Dataset
+    amount: dict[str, Any]
+    memories: dict[tuple[str, int | None], xr.Dataset]
+    key: np.uint64
+
+
+def experiment(
+    patterns: ArrayLike | None = None,
+    profile: xr.Dataset | None = None,
+    *,
+    setting: str | None = None,
+    models: Sequence[str] | None = None,
+    depths: Sequence[int] | None = None,
+    draws: int | None = None,
+    peak_rate: float | None = None,
+    trials: int = 1000,
+    progress: bool = False,
+    rng: Seed = None,
+    workers: int | None = None,
+) -> xr.Dataset:
+    """Measure how often each model, at each depth, names the pattern that a noisy copy came from.
+
+    All models and depths see the same copies.
+
+    Parameters
+    ----------
+    patterns : (pattern, y, x) array-like or DataArray, optional
+        Bool, or gray from 0 to 255.
+    profile : Dataset, optional
+        With `peak_rate` it defaults to the whole published table, and otherwise to the setting's.
+    setting : str, optional
+        One of the paper's six, from "binary-50" to "gray-120". It supplies whatever is not given. The
+        default is "binary-50", the 12 letters, or "gray-50" for gray patterns or a gray profile.
+    models : sequence of {"eroded", "two_stage", "template"}, optional
+        By default all that suit the patterns. `template` has no depth, so its rate repeats.
+    depths : sequence of int, optional
+    draws, peak_rate
+        As in `noise.simulate`. With neither, a profile's own `rate` is used if it has one.
+    trials : int
+        Noisy copies of each pattern.
+    progress : bool
+        Show a bar on standard error.
+
+    Returns
+    -------
+    Dataset
+        ``recall_rate`` over (model, depth, pattern)
+            From 0 to 1.
+        ``survival`` over (depth, pattern)
+            The exact probability that the kernel survives, which predicts the rate of `eroded`.
+        ``original``, ``noisy``
+            The patterns, and a noisy copy of each.
+
+    Examples
+    --------
+    >>> result = recognition.experiment(trials=200, rng=0)
+    >>> float(result.recall_rate.sel(model="eroded", depth=2).mean())
+    1.0
+    """
+    stack = None if patterns is None else as_patterns("patterns", patterns, ndim=2)
+    if setting is None:
+        kind = kind_of(stack.values) if stack is not None else getattr(profile, "attrs", {}).get("kind")
+        setting = "gray-50" if kind == "gray" else "binary-50"
+    paper = SETTINGS[checks.choice("setting", setting, SETTINGS)]
+    stack = paper.images() if stack is None else stack
+    if profile is None:
+        profile = paper.profile() if peak_rate is None else noise.published_profile(paper.kind)
+    check_profile(profile)
+    if draws is None and peak_rate is None and "rate" not in profile:
+        draws = paper.draws
+    if models is None:
+        models = [model for model in MODELS if model != "template" or stack.dtype == bool]
+    models = _distinct("models", [checks.choice("each of models", each, MODELS) for each in np.ravel(models).tolist()])
+    wanted = list(paper.published) if depths is None else np.ravel(depths).tolist()
+    depths = _distinct("depths", [checks.integer("each of depths", each) for each in wanted])
+    trials = checks.integer("trials", trials, least=1)
+
+    amount = setting_attrs(draws, peak_rate)
+    survival = noise.survival(stack.values, profile, depths, **amount)
+    keys = [(model, None if model == "template" else depth) for model in models for depth in depths]
+    memories = {
+        (model, depth): template.learn(stack.values) if depth is None else MODELS[model].learn(stack, depth)
+        for model, depth in dict.fromkeys(keys)
+    }
+    plan = Trials(stack.values, profile, amount, memories, streams.draw_key(rng))
+    sizes = [stop - start for start, stop in threads.split(trials, -(-trials * stack[0].size // _BATCH_PIXELS))]
+    batches = list(itertools.product(range(len(stack)), enumerate(sizes)))
+    hits = np.zeros((len(memories), len(stack)), np.int64)
+    with threads.progress_bar("Recalling noisy copies" if progress else None, len(batches)) as advance:
+        for mu, (batch, size) in batches:
+            hits[:, mu] += count_hits(plan, mu, batch, size, workers)
+            advance(1)
+
+    rates = hits[[list(memories).index(key) for key in keys]].reshape(len(models), len(depths), -1) / trials
+    variables = {
+        "recall_rate": (("model", "depth", "pattern"), rates),
+        "survival": (("depth", "pattern"), survival.values.T),
+        "original": (("pattern", "y", "x"), stack.values),
+        "noisy": (("pattern", "y", "x"), [_copies(plan, mu, 0, 1, 1)[0] for mu in range(len(stack))]),
+    }
+    coords = {"model": models, "depth": depths, "pattern": stack["pattern"].values}
+    attrs = {"trials": trials, "reach": int(abs(profile["distance"]).max()), **amount}
+    return xr.Dataset(variables, coords, attrs)
+
+
+def _distinct(name: str, values: list[Any]) -> list[Any]:
+    if not values or len(set(values)) < len(values):
+        raise ValueError(f"{name} is {values}; it must have at least one entry, and none twice")
+    return values
+
+
+def _copies(plan: Trials, mu: int, batch: int, size: int, workers: int | None) -> Array:
+    rng = streams.item_generator(plan.key, mu, batch)
+    return noise.simulate(plan.patterns[mu], plan.profile, **plan.amount, samples=size, rng=rng, workers=workers).values
+
+
+def count_hits(plan: Trials, mu: int, batch: int, size: int, workers: int | None) -> list[int]:
+    """How many of one batch of copies of pattern `mu` each memory recalls."""
+    copies = _copies(plan, mu, batch, size, workers)
+    results = (MODELS[model].recall(memory, copies, workers=workers) for (model, _), memory in plan.memories.items())
+    return [int((result["winner"].values == mu).sum()) for result in results]

@@ -1,0 +1,53 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import noise
+import recognition
+from recognition.settings import SETTINGS
+
+
+def test_the_papers_setting():
+    result = recognition.experiment(rng=0)
+    assert result.recall_rate.sizes == {"model": 3, "depth": 2, "pattern": 12}
+    rate = result.recall_rate.mean("pattern")
+    assert 0.70 <= rate.sel(model="eroded", depth=1) <= 0.85
+    assert rate.sel(model="eroded", depth=2) == 1
+    assert (rate.sel(model="template") == 1).all()
+
+
+@pytest.mark.parametrize("setting", SETTINGS)
+def test_survival_predicts_the_rate(setting):
+    result = recognition.experiment(setting=setting, models=["eroded"], rng=0).mean("pattern")
+    assert_allclose(result.recall_rate[0], result.survival, atol=0.03)
+    assert result.recall_rate[0, -1] == 1
+
+
+def test_the_papers_memory_fails_on_real_noise():
+    rate = recognition.experiment(draws=25, depths=[1], trials=300, rng=0).recall_rate.mean(["depth", "pattern"])
+    assert rate.sel(model="eroded") < 0.06
+    assert rate.sel(model="template") == 1
+
+
+def test_own_patterns_and_profile(letters, capsys):
+    scans = noise.simulate(letters[0], noise.published_profile(), peak_rate=0.01, samples=50, rng=0)
+    arguments = letters[:2].values, noise.estimate_profile(letters[0], scans)
+    result = recognition.experiment(*arguments, depths=[0, 2], trials=50, rng=1, workers=1)
+    assert "draws" not in result.attrs
+    assert result.identical(recognition.experiment(*arguments, depths=[0, 2], trials=50, rng=1, workers=2))
+    assert capsys.readouterr() == ("", "")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"models": ["svm"]}, "models is 'svm'"),
+        ({"depths": []}, "at least one"),
+        ({"trials": 0}, "trials is 0"),
+        ({"setting": "x"}, "setting is 'x'"),
+        ({"patterns": np.ones((4, 4), bool)}, "stack"),
+    ],
+)
+def test_errors(arguments, message):
+    with pytest.raises(ValueError, match=message):
+        recognition.experiment(**arguments)
