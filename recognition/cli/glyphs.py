@@ -1,0 +1,129 @@
+"""`recognition learn` and `recognition recall`."""
+
+import csv
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any, NamedTuple
+
+import typer
+import xarray as xr
+
+import recognition
+from recognition.cli.folders import is_clutter, labeled_files
+from recognition.cli.output import check_outputs, complain, reporting, save_figure
+from recognition.image_files import read_pages
+from recognition.plot.memories import SHEET_CROPS
+from recognition.scans.memory import BlankExampleError
+from recognition.storage import replacing
+from recognition.text import cell, printable
+from tropical.runtime.checks import Array
+
+_BATCH_PIXELS = 2**24  # read before each call of recall
+
+Workers = Annotated[int | None, typer.Option(min=1, help="The most threads to use.", show_default="all cores")]
+
+
+class Page(NamedTuple):
+    """One image, and where it came from."""
+
+    file: str
+    number: int
+    name: str
+    pixels: Array
+
+
+def learn(
+    folder: Annotated[
+        Path, typer.Argument(help="One subfolder of images for each label, or one image for each label.")
+    ],
+    output: Annotated[Path, typer.Option("--output", "-o", help="Where to save the memory, such as font.nc.")],
+    model: Annotated[str, typer.Option(help="template, or eroded for the paper's memory.")] = "template",
+    workers: Workers = None,
+) -> None:
+    """Learn a memory from a folder of labelled crops."""
+    with reporting():
+        files = labeled_files(folder)
+        check_outputs([output], [path for _, path in files])
+        failures: list[str] = []
+        examples = [(label, page) for label, path in files for page in _pages(str(path), failures)]
+        if failures:
+            raise ValueError(f"nothing was learned, because {len(failures)} of {len(files)} files could not be read")
+        labels = [printable(label) for label, _ in examples]
+        try:
+            memory = recognition.learn([page.pixels for _, page in examples], labels, model=model, workers=workers)
+        except BlankExampleError as error:
+            raise ValueError(f"{examples[error.position][1].name!r} is blank; an example must show a glyph") from None
+        recognition.save(memory, output)
+        typer.echo(f"Learned {len(set(labels))} labels from {len(labels)} images into {printable(output)}")
+
+
+def recall(
+    memory: Annotated[Path, typer.Argument(help="A file made by learn.")],
+    files: Annotated[list[str], typer.Argument(help="Crops to recognise. Every page of a file is read.")],
+    table: Annotated[Path | None, typer.Option("--csv", help="Also write the results to this CSV file.")] = None,
+    sheet: Annotated[
+        Path | None, typer.Option(help="Draw the scans beside their recalled patterns in this file.")
+    ] = None,
+    workers: Workers = None,
+) -> None:
+    """Print each file's name and label, in the order given. Doubtful ones are marked "not accepted"."""
+    failures: list[str] = []
+    with reporting():
+        check_outputs([table], [memory, *map(Path, files)], sheet)
+        font = recognition.load(memory)
+        recognition.recall(font, [])  # refuses a wrong memory before any file is read
+        rows: list[list[Any]] = []
+        drawn: list[Page] = []
+        for page, label, accepted, score, margin in _results(font, files, failures, workers):
+            typer.echo(f"{printable(page.name)}\t{printable(label)}" + ("" if accepted else "\tnot accepted"))
+            rows.append([cell(page.file), page.number, cell(label), accepted, round(score, 4), round(margin, 4)])
+            if sheet is not None and (len(drawn) < SHEET_CROPS or not accepted):
+                drawn.append(page)
+        if table is not None:
+            _write_table(table, rows)
+        if sheet is not None and drawn:
+            figure = recognition.plot.sheet(font, [page.pixels for page in drawn], [page.name for page in drawn])
+            if len(rows) > SHEET_CROPS:
+                figure.suptitle(f"Scan, recalled pattern and disagreement: {SHEET_CROPS} of {len(rows)}", fontsize=11)
+            save_figure(figure, sheet)
+    if failures:
+        raise typer.Exit(1)
+
+
+def _pages(file: str, failures: list[str]) -> Iterator[Page]:
+    """The pages of a file. If it cannot be read, say so and add it to `failures`."""
+    try:
+        for number, count, pixels in read_pages(file):
+            yield Page(file, number, f"{file} (page {number})" if count > 1 else file, pixels)
+    except (OSError, ValueError) as error:
+        complain("error", error)
+        failures.append(file)
+
+
+def _results(font: xr.Dataset, files: list[str], failures: list[str], workers: int | None) -> Iterator[tuple[Any, ...]]:
+    """Each page with its label, accepted, score and margin."""
+    for batch in _batches(files, failures):
+        result = recognition.recall(font, [page.pixels for page in batch], workers=workers)
+        columns = (result[name].values.tolist() for name in ("label", "accepted", "score", "margin"))
+        yield from zip(batch, *columns, strict=True)
+
+
+def _batches(files: list[str], failures: list[str]) -> Iterator[list[Page]]:
+    batch: list[Page] = []
+    pixels = 0
+    for file in files:
+        if is_clutter(Path(file)):
+            complain("warning", f"skipped {file!r}, which a file manager left")
+            continue
+        for page in _pages(file, failures):
+            batch.append(page)
+            pixels += page.pixels.size
+            if pixels > _BATCH_PIXELS:
+                yield batch
+                batch, pixels = [], 0
+    yield batch
+
+
+def _write_table(path: Path, rows: list[list[Any]]) -> None:
+    with replacing(path) as temporary, temporary.open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerows([["file", "page", "label", "accepted", "score", "margin"], *rows])

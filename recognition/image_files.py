@@ -1,0 +1,151 @@
+"""Reading image files as a viewer shows them."""
+
+import contextlib
+import os
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import xarray as xr
+
+from noise.images import WHITE, luminance
+from tropical.runtime import checks
+from tropical.runtime.checks import Array
+
+if TYPE_CHECKING:
+    from PIL import Image
+
+MOST_PIXELS = 50_000_000  # a whole A4 page at 600 dpi has 35 million
+
+_BITS_PER_SAMPLE, _PHOTOMETRIC, _SAMPLE_FORMAT = 258, 262, 339  # TIFF tags
+_MIN_IS_WHITE, _SIGNED = 0, 2
+
+
+def read_image(path: str | os.PathLike[str], page: int = 0, mode: str = "gray") -> xr.DataArray:
+    """Read one page of an image file: upright, on white where it is transparent, and with black as 0.
+
+    Parameters
+    ----------
+    path : str or path-like
+        Any format that Pillow reads, of at most 50 million pixels.
+    page : int
+        Counted from 0.
+    mode : {"gray", "rgb"}
+
+    Returns
+    -------
+    (y, x) DataArray of float32 levels from 0 to 255, or (y, x, channel) of uint8
+
+    Raises
+    ------
+    OSError
+        If the file cannot be opened.
+    ValueError
+        If it is no image, is damaged, is too large or has no such page.
+    """
+    checks.choice("mode", mode, ("gray", "rgb"))
+    page = checks.integer("page", page)
+    with _opened(path) as image:
+        pages = _page_count(image)
+        if page < pages:
+            image.seek(page)
+            return xr.DataArray(shown(image, mode), dims=("y", "x", "channel")[: 2 + (mode == "rgb")], name="image")
+    raise ValueError(f"page is {page}, but {os.fspath(path)!r} has {pages} page{'s' * (pages > 1)}, counted from 0")
+
+
+def read_pages(path: str | os.PathLike[str]) -> Iterator[tuple[int, int, Array]]:
+    """Each page's number, the number of pages, and its pixels, in gray or in colour as they were stored."""
+    with _opened(path) as image:
+        pages = _page_count(image)
+        for page in range(pages):
+            image.seek(page)
+            yield page, pages, shown(image, None)
+
+
+def _page_count(image: "Image.Image") -> int:
+    # The further frames of a camera's JPEG are previews, and those of a Photoshop file are layers.
+    return 1 if image.format in ("MPO", "PSD") else getattr(image, "n_frames", 1)
+
+
+@contextlib.contextmanager
+def _opened(path: str | os.PathLike[str]) -> Iterator["Image.Image"]:
+    """Open an image, and name the file in whatever goes wrong while it is decoded."""
+    from PIL import Image, UnidentifiedImageError
+
+    if not isinstance(path, str | os.PathLike):
+        raise TypeError(f"path is a {type(path).__name__}; it must be a string or a Path")
+    with Path(path).open("rb") as file:
+        try:
+            with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
+                image = Image.open(file)
+            with image:
+                yield image
+        except UnidentifiedImageError:
+            raise ValueError(f"cannot read {os.fspath(path)!r}: it is not an image in a known format") from None
+        except Image.DecompressionBombError:
+            raise ValueError(
+                f"cannot read {os.fspath(path)!r}: an image may have at most {MOST_PIXELS:,} pixels"
+            ) from None
+        except Exception as error:  # Pillow's decoders raise many types on damaged files
+            raise ValueError(f"cannot read {os.fspath(path)!r}: {error}") from error
+
+
+def shown(image: "Image.Image", mode: str | None) -> Array:
+    """A Pillow image as a viewer shows it: float32 "gray", uint8 "rgb", or with None whichever it has."""
+    from PIL import Image, ImageOps
+
+    if image.width * image.height > MOST_PIXELS:
+        raise ValueError(f"the image is {image.width}×{image.height}; it may have at most {MOST_PIXELS:,} pixels")
+    transparent = _transparent_color(image)
+    upright = ImageOps.exif_transpose(image)
+    if image.mode in ("I", "F") or image.mode.startswith("I;16"):
+        pixels = _deep_gray(image, np.asarray(upright), transparent)
+    else:
+        if image.has_transparency_data:
+            if transparent is not None:
+                upright.info["transparency"] = transparent
+            upright = Image.alpha_composite(Image.new("RGBA", upright.size, "white"), upright.convert("RGBA"))
+        is_gray = Image.getmodebase(image.mode) == "L"
+        pixels = np.array(upright.convert("L" if is_gray else "RGB"))
+    if mode == "gray":
+        return pixels.astype(np.float32) if pixels.ndim == 2 else _gray_of(pixels)
+    if mode == "rgb" and pixels.ndim == 2:
+        return np.repeat(np.rint(pixels).astype(np.uint8)[..., None], 3, axis=2)
+    return pixels
+
+
+def _gray_of(rgb: Array) -> Array:
+    """Luminance, in which a neutral colour keeps its level exactly."""
+    return np.where((rgb[..., 0] == rgb[..., 1]) & (rgb[..., 1] == rgb[..., 2]), rgb[..., 0], luminance(rgb))
+
+
+def _transparent_color(image: "Image.Image") -> Any:
+    """The colour that stands for transparency, on the scale that Pillow decodes the pixels to."""
+    color: Any = image.info.get("transparency")
+    tiles = getattr(image, "tile", None)
+    stored = tiles[0][3] if tiles and image.format == "PNG" and color is not None else None
+    if stored in ("L;2", "L;4"):
+        top = 2 ** int(stored[-1]) - 1
+        return color * (WHITE // top) if color <= top else color
+    return tuple(level >> 8 for level in color) if stored == "RGB;16B" else color
+
+
+def _deep_gray(image: "Image.Image", levels: Array, transparent: Any) -> Array:
+    """Scale gray of more than 8 bits to 0–255. Pillow's own conversion would clip it."""
+    tags = getattr(image, "tag_v2", {})
+    bits = np.ravel(tags.get(_BITS_PER_SAMPLE, 16))[0]
+    if image.mode == "F" or bits > 16 or not 0 <= levels.min() <= levels.max() < 2**16:
+        # No white is defined for these, so the first customary one that holds the data serves.
+        checks.finite("the image", levels)
+        black = min(float(levels.min()), 0.0)
+        white = next((top for top in (1, WHITE, 2**16 - 1) if not black and levels.max() <= top), float(levels.max()))
+    else:
+        black, white = 0, 2 ** int(bits - (np.ravel(tags.get(_SAMPLE_FORMAT, 1))[0] == _SIGNED)) - 1
+    gray = ((levels - np.float64(black)) * WHITE / ((white - black) or 1)).astype(np.float32)
+    if tags.get(_PHOTOMETRIC) == _MIN_IS_WHITE:  # Pillow inverts only up to 8 bits
+        gray = WHITE - gray
+    if transparent is not None:
+        gray[levels == transparent] = WHITE
+    return gray

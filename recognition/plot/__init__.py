@@ -1,0 +1,6 @@
+"""Figures. Each function returns a matplotlib `Figure`, ready for `savefig`, and opens no window."""
+
+from recognition.plot.memories import experiment, sheet
+from recognition.plot.noises import profile, signed_distance
+
+__all__ = ["experiment", "profile", "sheet", "signed_distance"]

@@ -1,0 +1,126 @@
+"""From users' crops, in any size and type, to two-tone masks."""
+
+import os
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from noise.images import WHITE, is_color, luminance
+from noise.thresholds import threshold_into
+from recognition.image_files import MOST_PIXELS, shown
+from recognition.memories import Samples, samples_of
+from tropical.runtime import checks
+from tropical.runtime.checks import Array
+
+_SPECKLED = 0.015  # the share of lone pixels; it is 1/16 in pure noise
+
+
+class Masks(NamedTuple):
+    """Crops end to end, as bytes that are non-zero on the darker side, or where a bool crop is True."""
+
+    pixels: Array
+    shapes: Array
+
+    def each(self) -> Iterator[Array]:
+        """The masks, one by one."""
+        stops = np.cumsum(self.shapes.prod(axis=1))
+        return (flat.reshape(shape) for flat, shape in zip(np.split(self.pixels, stops[:-1]), self.shapes, strict=True))
+
+
+def as_crops(images: Any) -> tuple[Sequence[Array] | Array, Samples]:
+    """Check one crop, a stack, or a list of crops that may differ in size and type."""
+    if isinstance(images, np.ndarray) and images.dtype == object and images.ndim == 1:
+        images = list(images)
+    if not hasattr(images, "__array_interface__") and not hasattr(images, "__array__") and np.iterable(images):
+        _refuse_path("images", images)
+        images = list(images)
+        if not images or isinstance(images[0], str | os.PathLike) or np.ndim(images[0]) > 1:
+            return [_crop(f"images[{index}]", each) for index, each in enumerate(images)], Samples(False, {})
+    _refuse_path("images", images)
+    stack = _pixels("images", images)
+    single = stack.ndim - is_color(stack) <= 2
+    if len(stack) or single:
+        _check_shape("images" if single else "each of images", stack if single else stack[0])
+    return stack[None] if single else stack, samples_of(images, single)
+
+
+def _refuse_path(name: str, value: Any) -> None:
+    if isinstance(value, str | bytes | os.PathLike):
+        raise TypeError(f"{name} is the path {value!r}; read it with recognition.read_image")
+
+
+def _pixels(name: str, value: Any) -> Array:
+    if type(value).__module__.startswith("PIL."):  # its array would hold palette indices, or paper as True
+        value = shown(value, None)
+    pixels = checks.real_array(name, value)
+    if pixels.dtype.kind == "f" and pixels.size and not np.isfinite([pixels.min(), pixels.max()]).all():
+        checks.finite(name, pixels)
+    return pixels[..., 0] if pixels.ndim > 2 and pixels.shape[-1] == 1 and pixels.shape[-2] > 4 else pixels
+
+
+def _crop(name: str, value: Any) -> Array:
+    _refuse_path(name, value)
+    crop = _pixels(name, value)
+    _check_shape(name, crop)
+    return crop
+
+
+def _check_shape(name: str, crop: Array) -> None:
+    if not crop.size or not (crop.ndim == 2 or (crop.ndim == 3 and crop.shape[2] in (3, 4))):
+        raise ValueError(f"{name} has shape {crop.shape}; a crop must be (y, x), RGB or RGBA, and not empty")
+    if crop.shape[0] * crop.shape[1] > MOST_PIXELS:
+        raise ValueError(f"{name} has shape {crop.shape}; a crop may have at most {MOST_PIXELS:,} pixels")
+
+
+def masks_of(crops: Sequence[Array] | Array) -> Masks:
+    """Threshold each crop on its own."""
+    if isinstance(crops, np.ndarray):
+        pixels, shapes = _dark_side(crops), np.tile(crops.shape[1:3], (len(crops), 1))
+    else:
+        alike: dict[Any, list[int]] = {}
+        for index, crop in enumerate(crops):
+            alike.setdefault((crop.shape, crop.dtype), []).append(index)
+        masks: dict[int, Array] = {}
+        for indices in alike.values():
+            masks.update(zip(indices, _dark_side(np.array([crops[i] for i in indices])), strict=True))
+        pixels = np.concatenate([masks[index].ravel() for index in range(len(crops))])
+        shapes = np.array([crop.shape[:2] for crop in crops])
+    return Masks(checks.plain(pixels).ravel(), checks.plain(shapes, np.int64))
+
+
+def _dark_side(stack: Array) -> Array:
+    if stack.ndim == 4:
+        stack = np.array([_gray(crop) for crop in stack])
+    elif stack.dtype == bool:
+        return stack
+    dark = np.empty(stack.shape, bool)
+    threshold_into(dark, stack, "dark")
+    for s in np.flatnonzero(_is_speckled(dark)):  # the threshold fell inside the paper's own grain
+        from scipy import ndimage
+
+        threshold_into(dark[s : s + 1], ndimage.gaussian_filter(stack[s].astype(np.float64), 1.0)[None], "dark")
+    for s in np.flatnonzero(~dark.any(axis=(1, 2))):  # one level throughout: blank paper, or solid ink
+        level = stack[s, 0, 0]
+        dark[s] = level < (0.5 if stack.dtype.kind == "f" and level <= 1 else WHITE / 2)
+    return dark
+
+
+def _gray(crop: Array) -> Array:
+    """Luminance, or the channel with the most contrast where ink and paper are about equally light."""
+    gray = luminance(crop)
+    if crop.shape[2] == 4 and crop[..., 3].min() < crop[..., 3].max():
+        return gray
+    channels = np.ascontiguousarray(np.moveaxis(crop[..., :3], 2, 0), np.float32).reshape(3, -1)
+    spreads = np.ptp(channels, axis=1)
+    return gray if 3 * np.ptp(gray) >= spreads.max() else channels[spreads.argmax()].reshape(gray.shape)
+
+
+def _is_speckled(masks: Array) -> Array:
+    """Whether many pixels, on every fourth row, differ from all four neighbours."""
+    if min(masks.shape[1:]) < 24:
+        return np.zeros(len(masks), bool)
+    middle = masks[:, 1:-1:4]
+    lone = ((middle != masks[:, :-2:4]) & (middle != masks[:, 2::4])).reshape(len(masks), -1)
+    across = np.diff(middle.reshape(len(masks), -1), axis=1)
+    return np.count_nonzero(lone[:, 1:-1] & across[:, 1:] & across[:, :-1], axis=1) > _SPECKLED * lone.shape[1]

@@ -1,0 +1,169 @@
+"""Learning and recalling crops, which are normalised onto a canvas and given to a binary memory."""
+
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from recognition import eroded
+from recognition.lattice.associations import flat
+from recognition.lattice.kernels import read_kernels
+from recognition.memories import as_labels, check_model, group_labels, stored_labels
+from recognition.scans import canvas, templates, twins
+from recognition.scans.crops import Masks, as_crops, masks_of
+from tropical.runtime import checks, threads
+from tropical.runtime.checks import Array
+
+MODELS = ("template", "eroded")
+
+_SURE = 0.95  # evidence from which an example settles its own polarity
+
+
+class BlankExampleError(ValueError):
+    """The example at `position` has no ink."""
+
+    def __init__(self, position: int, label: object) -> None:
+        super().__init__(position, label)
+        self.position = position
+
+    def __str__(self) -> str:
+        return f"images[{self.position}], of the label {self.args[1]!r}, is blank; an example must show a glyph"
+
+
+def learn(
+    images: Any, labels: Any, *, model: str = "template", depth: int = 1, workers: int | None = None
+) -> xr.Dataset:
+    """Learn to recognise glyphs from labelled crops, one or several for each label.
+
+    Parameters
+    ----------
+    images : (sample, y, x) array-like, or a list of crops
+        Bool, gray or colour; dark on light or light on dark; padded or cut tight; of any sizes.
+    labels : sequence of strings or integers
+        One for each crop.
+    model : {"template", "eroded"}
+        The second is the paper's memory, which real scans mostly defeat.
+    depth : int
+        For "eroded": how far to erode, in pixels of the 48×48 canvas.
+
+    Returns
+    -------
+    Dataset, for `recall` and `save`
+
+    Warns
+    -----
+    UserWarning
+        If two labels look the same.
+
+    Examples
+    --------
+    >>> memory = recognition.learn(recognition.render("ABC"), "ABC")
+    >>> scan = np.where(recognition.render("B", side=90)[0], 40, 230)
+    >>> recognition.recall(memory, scan).label.item()
+    'B'
+    """
+    checks.choice("model", model, MODELS)
+    crops, samples = as_crops(images)
+    names = as_labels("labels", [labels] if samples.single and np.isscalar(labels) else labels, len(crops), "images")
+    if not len(crops):
+        raise ValueError("images is empty; at least one example is needed")
+    canvases, radii = _examples(masks_of(crops), names)
+    memory = templates.learn_templates(canvases, radii, names)
+    _warn_of_lookalikes(memory)
+    if model == "template":
+        memory.attrs["most_doubt"] = templates.calibrate(crops, canvases, radii, names, workers)
+    else:
+        patterns = xr.DataArray(canvases, {"pattern": names}, ("pattern", "y", "x"))
+        memory = eroded.learn(patterns, depth).drop_vars("pattern").assign_coords(label=("pattern", names))
+    return memory.assign_attrs(canvas=canvas.SIDE)
+
+
+def _examples(masks: Masks, labels: Array) -> tuple[Array, Array]:
+    """Normalise the examples. Those with a clean border know their polarity, and the others follow the vote."""
+    evidence = canvas.evidence_of(masks)
+    rows, radii, _ = canvas.draw_each(masks, np.where(abs(evidence) >= _SURE, evidence, evidence.sum()) < 0)
+    if len(blank := np.flatnonzero(radii == 0)):
+        raise BlankExampleError(int(blank[0]), labels[blank[0]].item())
+    return canvas.unpacked(rows), radii
+
+
+def _warn_of_lookalikes(memory: xr.Dataset) -> None:
+    font, labels = templates.read_font(memory)
+    names = labels.tolist()
+    pairs = [
+        f"{names[b]!r} and {names[a]!r}" for a in range(len(names)) for b in np.flatnonzero(twins.lookalikes(font, a))
+    ]
+    if pairs:
+        listed = "; ".join(pairs[:20]) + (f"; and {len(pairs) - 20} more pairs" if len(pairs) > 20 else "")
+        warnings.warn(f"these labels look the same, so recall may confuse them: {listed}", stacklevel=3)
+
+
+def recall(memory: xr.Dataset, images: Any, *, workers: int | None = None) -> xr.Dataset:
+    """Recognise one crop, a stack or a list of them. A crop's result does not depend on the others.
+
+    Returns
+    -------
+    Dataset
+        ``label``
+            The best guess, always.
+        ``accepted``
+            Whether to trust it. A blank or solid crop, noise, a tie and most unlearned glyphs are not accepted.
+        ``score``
+            How badly the crop fits that label: 0 is perfect.
+        ``margin``
+            The lead over the best other label, apart from any twin that the crop's size rules out.
+    """
+    crops, samples = as_crops(images)
+    return samples.dataset(read_crops(memory, crops, workers)[0])
+
+
+def read_crops(
+    memory: xr.Dataset, crops: Sequence[Array] | Array, workers: int | None
+) -> tuple[dict[str, Array], Array, Array]:
+    """The variables of `recall`, then each crop's canvas as words, and the position of the pattern it recalled."""
+    model = check_model(memory, *MODELS)
+    if memory.attrs.get("canvas") != canvas.SIDE:
+        raise ValueError(f"memory was not made by recognition.learn; recall it with recognition.{model}.recall")
+    if model == "eroded":
+        return _read_by_kernels(memory, crops, workers)
+    font, labels = templates.read_font(memory)
+    most_doubt = checks.number("memory.attrs['most_doubt']", memory.attrs.get("most_doubt"))
+    matches = templates.match_crops(font, crops, workers)
+    accepted = templates.doubt(font, matches) <= most_doubt
+    variables = {
+        "label": labels[matches.winner],
+        "accepted": accepted,
+        "score": matches.score,
+        "margin": matches.second - matches.score,
+    }
+    return variables, matches.rows, matches.winner
+
+
+def _read_by_kernels(
+    memory: xr.Dataset, crops: Sequence[Array] | Array, workers: int | None
+) -> tuple[dict[str, Array], Array, Array]:
+    """The paper's memory. Where no kernel fires, the best guess is the one with the least share uncovered."""
+    kernels, labels = flat(read_kernels(memory).kernel.values).astype(np.float32), stored_labels(memory)
+    rows, plausible = np.zeros((len(crops), canvas.SIDE), np.uint64), np.zeros(len(crops), bool)
+
+    def task(start: int, stop: int) -> None:
+        if start < stop:
+            masks = masks_of(crops[start:stop])
+            evidence = canvas.evidence_of(masks)
+            rows[start:stop], _, runs = canvas.draw_each(masks, evidence < 0)
+            edges = canvas.edge_counts(canvas.unpacked(rows[start:stop]))
+            plausible[start:stop] = (evidence != 0) & (runs < canvas.ROUGHEST * edges)
+
+    threads.run_ranges(task, len(crops), 10_000, workers)
+    canvases = canvas.unpacked(rows)
+    fired = eroded.recall(memory, canvases, workers=workers)
+    uncovered = flat(~canvases).astype(np.float32) @ kernels.T / kernels.sum(axis=1, dtype=np.float64)
+    winner = np.where(fired["winner"].values >= 0, fired["winner"].values, uncovered.argmin(axis=1))
+    score = uncovered[np.arange(len(crops)), winner]
+    group = group_labels(labels)[1]
+    margin = np.where(group == group[winner, None], np.inf, uncovered).min(axis=1) - score
+    # Examples of one label fire together, so it is enough that no other label fires.
+    accepted = plausible & (fired["accepted"].values | ((score == 0) & (margin > 0) & np.isfinite(margin)))
+    return {"label": labels[winner], "accepted": accepted, "score": score, "margin": margin}, rows, winner

@@ -1,0 +1,139 @@
+"""Storing any of the library's `Dataset`s as one netCDF file."""
+
+import contextlib
+import json
+import os
+import shutil
+import uuid
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from recognition.memories import FORMAT, check_format
+from tropical.runtime import checks
+
+_MARK = "tropical_recognition_format"
+_EXACT = "tropical_recognition_json"  # lists the attributes that netCDF could not hold as they were
+_ARRAY = "tropical_recognition_array"  # a DataArray's name, as JSON, where the file holds one
+
+
+def save(dataset: xr.Dataset | xr.DataArray, path: str | os.PathLike[str]) -> None:
+    """Write a memory, a profile or a result, so that `load` gives it back identical.
+
+    The file is netCDF-4 with a format version, and plain `xarray.open_dataset` reads it. It takes the
+    place of any old file only once it is whole.
+    """
+    if not isinstance(dataset, xr.Dataset | xr.DataArray):
+        raise TypeError(f"dataset is a {type(dataset).__name__}; it must be a Dataset or a DataArray")
+    marks: dict[str, Any] = {_MARK: FORMAT}
+    if isinstance(dataset, xr.DataArray):
+        marks[_ARRAY] = json.dumps(dataset.name)
+        dataset = dataset.to_dataset(name=_ARRAY)
+    clean = dataset.drop_encoding()  # stale encodings cut strings short and wrap integers
+    clean.attrs = {**_encoded("dataset", clean.attrs), **marks}
+    encoding: dict[Any, dict[str, Any]] = {}
+    for name, variable in clean.variables.items():
+        variable.attrs = _encoded(f"dataset[{name!r}]", variable.attrs)
+        if variable.dtype.kind == "O" and not all(isinstance(each, str) for each in variable.values.flat):
+            raise TypeError(f"dataset[{name!r}] holds Python objects, which cannot be saved; only numbers and text can")
+        if variable.dtype.kind in "biuf" and variable.ndim and variable.size:
+            encoding[name] = {"zlib": True, "complevel": 1, "fletcher32": True}  # the checksum shows damage
+    with replacing(path) as temporary:
+        clean.to_netcdf(temporary, engine="h5netcdf", encoding=encoding)
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """Read what `save` wrote. Nothing in the file is executed.
+
+    Raises
+    ------
+    OSError
+        If the file cannot be opened.
+    ValueError
+        If it is truncated, damaged, not written by `save`, or from a newer release.
+    """
+    name = repr(os.fspath(path))
+    with Path(path).open("rb") as file:
+        with _naming_damage(name):
+            opened = xr.open_dataset(
+                file, engine="h5netcdf", phony_dims="sort", decode_timedelta=False, create_default_indexes=False
+            )
+        with opened:
+            if _MARK not in opened.attrs:
+                raise ValueError(f"{name} is a netCDF or HDF5 file, but recognition.save did not write it")
+            check_format(name, opened.attrs.pop(_MARK))
+            checks.fits_in_memory(f"the content of {name}", opened.nbytes)
+            with _naming_damage(name):
+                dataset = xr.Dataset(
+                    _loaded(opened.data_vars.variables), _loaded(opened.coords.variables), _decoded(opened.attrs)
+                )
+    if _ARRAY in dataset.attrs:
+        array = dataset[_ARRAY]
+        array.name = json.loads(dataset.attrs[_ARRAY])
+        return array
+    return dataset
+
+
+@contextlib.contextmanager
+def _naming_damage(name: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # HDF5 reports damage through many types
+        raise ValueError(f"cannot load {name}: it is truncated, damaged or not a netCDF-4 file ({error})") from error
+
+
+def _loaded(variables: Mapping[Any, xr.Variable]) -> dict[Any, Any]:
+    return {name: (each.dims, each.values, _decoded(each.attrs)) for name, each in variables.items()}
+
+
+def _encoded(owner: str, attrs: Mapping[Any, Any]) -> dict[Any, Any]:
+    """Attributes as netCDF holds them. Bools, None, lists and very large integers travel as JSON."""
+    plain, exact = dict(attrs), []
+    for key, value in attrs.items():
+        is_native = isinstance(value, float | np.number) or (type(value) is int and abs(value) < 2**63)
+        if not (is_native or (isinstance(value, str) and "\0" not in value)):
+            try:
+                plain[key] = json.dumps(value, default=lambda each: each.tolist())
+            except (AttributeError, TypeError, ValueError):
+                raise TypeError(f"{owner}.attrs[{key!r}] is a {type(value).__name__}, which cannot be saved") from None
+            exact.append(key)
+    return {**plain, _EXACT: json.dumps(exact)} if exact else plain
+
+
+def _decoded(attrs: Mapping[Any, Any]) -> dict[Any, Any]:
+    plain = {key: value.item() if isinstance(value, np.generic) else value for key, value in attrs.items()}
+    for key in json.loads(plain.pop(_EXACT, "[]")):
+        plain[key] = json.loads(plain[key])
+    return plain
+
+
+def writable(path: str | os.PathLike[str]) -> Path:
+    """The file that writing to `path` would make or replace, through any link. Refuse what can be no file."""
+    target = Path(path).resolve()
+    if target.is_dir():
+        raise IsADirectoryError(f"cannot write {os.fspath(path)!r}: it is a folder")
+    if not target.parent.is_dir():
+        raise FileNotFoundError(f"cannot write {os.fspath(path)!r}: its folder does not exist")
+    if target.exists() and not target.is_file():
+        raise OSError(f"cannot write {os.fspath(path)!r}: it is not a regular file")
+    return target
+
+
+@contextlib.contextmanager
+def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
+    """Give a temporary path beside `path`, and move it there only if the block ends well."""
+    target = writable(path)
+    temporary = target.with_name(f".{uuid.uuid4().hex}{target.suffix}")
+    try:
+        temporary.touch()
+        if target.exists():
+            shutil.copymode(target, temporary)
+        yield temporary
+        with temporary.open("r+b") as file:
+            os.fsync(file.fileno())
+        temporary.replace(target)
+    finally:
+        temporary.unlink(missing_ok=True)

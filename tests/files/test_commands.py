@@ -1,0 +1,128 @@
+import csv
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+from typer.testing import CliRunner
+
+import recognition
+from recognition.cli import app
+
+
+def run(*arguments):
+    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+
+
+def picture(character, side=50):
+    return Image.fromarray(~recognition.render(character, side).values[0])
+
+
+def write(path, character, side=50):
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    picture(character, side).save(path)
+    return path
+
+
+def rows(path="out.csv"):
+    return list(csv.DictReader(Path(path).read_text(encoding="utf-8-sig").splitlines()))
+
+
+@pytest.fixture(autouse=True)
+def in_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def font():
+    recognition.save(recognition.learn(recognition.render("ABC"), "ABC"), "font.nc")
+    return "font.nc"
+
+
+@pytest.mark.parametrize("model", ["template", "eroded"])
+@pytest.mark.parametrize("layout", ["{}/scan 1.PNG", "{}.Tif"])
+def test_learn_and_recall_with_awkward_labels(model, layout):
+    labels = {"A": "007", "B": "[red]", "C": "文字 é", "T": "a.b"}
+    files = [write(f"my font/{layout.format(label)}", character) for character, label in labels.items()]
+    for stray in ".DS_Store", "Thumbs.db", "._007.png", "notes.txt":
+        (Path(files[0]).parent / stray).write_bytes(b"\0stray")
+    learned = run("learn", "my font", "-o", "font.nc", "--model", model)
+    assert (learned.exit_code, learned.stderr.count("warning"), "notes.txt" in learned.stderr) == (0, 1, True)
+    result = run("recall", "font.nc", *files[::-1], "--csv", "out.csv")
+    assert (
+        result.stdout.splitlines()
+        == [f"{file}\t{label}" for file, label in zip(files, labels.values(), strict=True)][::-1]
+    )
+    assert list(rows()[0]) == ["file", "page", "label", "accepted", "score", "margin"]
+    assert [(row["label"], row["accepted"]) for row in rows()] == [(label, "True") for label in labels.values()][::-1]
+
+
+def test_every_page_is_read_and_doubt_is_marked(font):
+    picture("B").save("pages.tif", save_all=True, append_images=[picture("A", 80), picture(" ")], compression="group4")
+    lines = run("recall", font, "pages.tif", "--csv", "out.csv", "--sheet", "sheet.png").stdout.splitlines()
+    assert lines[:2] == ["pages.tif (page 0)\tB", "pages.tif (page 1)\tA"]
+    assert lines[2].endswith("\tnot accepted")
+    assert [(row["page"], row["accepted"]) for row in rows()] == [("0", "True"), ("1", "True"), ("2", "False")]
+    assert np.ptp(recognition.read_image("sheet.png").values) == 255
+
+
+def test_an_unreadable_file_is_named_and_the_others_come_out(font):
+    Path("bad.png").write_text("words")
+    Path("Thumbs.db").write_text("words")
+    result = run("recall", font, write("a.png", "A"), "bad.png", "absent.png", write("c.png", "C"), "--csv", "out.csv")
+    assert (result.exit_code, result.stdout) == (1, "a.png\tA\nc.png\tC\n")
+    assert ["bad.png" in result.stderr, "absent.png" in result.stderr, len(rows())] == [True, True, 2]
+    assert run("recall", font, "a.png", "Thumbs.db").exit_code == 0
+
+
+def test_text_stays_text():
+    labels = ["=1+1", "@x;=2", "\x1b[31m$\\bad$\n"]
+    recognition.save(recognition.learn(recognition.render("ABC"), labels), "font.nc")
+    files = [write(name, character) for name, character in zip(["+a.png", " =b.png", "c.png"], "ABC", strict=True)]
+    result = run("recall", "font.nc", *files, "--csv", "out.csv", "--sheet", "sheet.png")
+    assert result.stdout.splitlines()[2] == "c.png\t\\x1b[31m$\\bad$\\n"
+    assert [(row["file"], row["label"]) for row in rows()[:2]] == [("'+a.png", "'=1+1"), ("' =b.png", "'@x;'=2")]
+
+
+def test_learning_warns_of_lookalikes_and_stops_at_bad_examples():
+    write("font/l.png", "I")
+    write("font/one.png", "I")
+    assert "warning: these labels look the same" in run("learn", "font", "-o", "font.nc").stderr
+    before = Path("font.nc").read_bytes()
+    write("font/space.png", " ")
+    assert "space.png' is blank" in run("learn", "font", "-o", "font.nc").stderr
+    Path("font/space.png").write_text("words")
+    assert "nothing was learned" in run("learn", "font", "-o", "font.nc").stderr
+    write("font/A/1.png", "A")
+    assert "both subfolders" in run("learn", "font", "-o", "font.nc").stderr
+    assert Path("font.nc").read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["learn", "absent", "-o", "x.nc"], "not a folder"),
+        (["learn", ".", "-o", "a.png"], "also uses it"),
+        (["learn", ".", "-o", "x.nc", "--model", "svm"], "model is 'svm'"),
+        (["recall", "a.png", "a.png"], "not a netCDF"),
+        (["recall", "absent.nc", "a.png"], "cannot open 'absent.nc'"),
+        (["recall", "font.nc", "a.png", "--csv", "font.nc"], "also uses it"),
+        (["recall", "font.nc", "--sheet", "a.png", "a.png"], "also uses it"),
+        (["recall", "font.nc", "a.png", "--csv", "absent/out.csv"], "folder does not exist"),
+        (["experiment", "--setting", "x"], "binary-80"),
+        (["experiment", "--figure", "x.doc"], "must end in"),
+    ],
+)
+def test_errors_are_one_line(font, arguments, message):
+    write("a.png", "A")
+    result = run(*arguments)
+    assert (result.exit_code, result.stdout) == (1, "")
+    assert message in result.stderr.splitlines()[-1]
+
+
+@pytest.mark.parametrize(("setting", "published"), [("binary-50", "70-93"), ("gray-50", "86-92")])
+def test_experiment(setting, published):
+    result = run("experiment", "--setting", setting, "--trials", 20, "-o", "result.nc", "--figure", "figure.png")
+    assert (result.exit_code, published in result.stdout, "Realistic noise" in result.stdout) == (0, True, True)
+    assert recognition.load("result.nc").recall_rate.dims == ("noise", "model", "depth", "pattern")
+    assert recognition.read_image("figure.png").shape[1] > 1000

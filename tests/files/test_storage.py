@@ -1,0 +1,133 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+import xarray as xr
+from numpy.testing import assert_array_equal
+
+import noise
+import recognition
+from recognition import eroded, lattice, load, save, template, two_stage
+
+VERSION_1 = Path(__file__).parent / "version-1"
+
+MADE = {
+    "lattice": lambda x: lattice.learn(x, x[:, :2] * 0.5, "max"),
+    "alpha-beta": lambda x: lattice.learn(x.values, kind="alpha-beta-min"),
+    "eroded": lambda x: eroded.learn(x, 1),
+    "two_stage": lambda x: two_stage.learn(x * np.uint8(255), 9),
+    "template": lambda x: template.learn(x, ["", "007", "文字", *"defghijkl"]),
+    "scans": lambda x: recognition.learn(x, range(12)),
+    "recalled": lambda x: recognition.recall(recognition.learn(x[:1], "A"), x),
+    "one recalled": lambda x: template.recall(template.learn(x), x[0]),
+    "conditions": lambda x: lattice.conditions(lattice.learn(x), x[0], 1),
+    "profile": lambda x: noise.estimate_profile(x, x[::-1].values),
+    "experiment": lambda x: recognition.experiment(trials=2),
+    "array": lambda x: noise.simulate(x[0], noise.published_profile(), draws=2),
+}
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "memory.nc"
+
+
+@pytest.mark.parametrize("name", MADE)
+def test_everything_comes_back_identical(letters, path, name):
+    made = MADE[name](letters)
+    before = made.copy(deep=True)
+    save(made, path)
+    xr.testing.assert_identical(made, before)
+    xr.testing.assert_identical(load(path), made)
+    if isinstance(made, xr.Dataset):
+        assert {key: each.dtype for key, each in load(path).items()} == {key: each.dtype for key, each in made.items()}
+        with xr.open_dataset(path) as plain:
+            xr.testing.assert_equal(plain, made)
+
+
+def test_stale_encodings_do_not_cut_or_wrap(path):
+    xr.Dataset({"count": ("n", np.uint8([1]))}, {"label": ("n", ["l"])}).to_netcdf(path, engine="h5netcdf")
+    edited = xr.load_dataset(path)
+    edited = edited.copy(data={"count": [300]}).assign_coords(label=edited.label.copy(data=["long"]))
+    save(edited, path)
+    assert (load(path)["count"].item(), load(path).label.item()) == (300, "long")
+
+
+def test_awkward_attributes(path):
+    attrs = {
+        "flag": True,
+        "nothing": None,
+        "one": [3],
+        "names": ["a"],
+        "seed": 2**100 + 1,
+        "text": "é",
+        "empty": "",
+        "n": 3,
+    }
+    save(xr.Dataset({"x": ((), 1, attrs)}, attrs=attrs), path)
+    for loaded in load(path).attrs, load(path).x.attrs:
+        assert loaded == attrs
+        assert [type(loaded[key]) for key in attrs] == list(map(type, attrs.values()))
+
+
+def test_objects_are_refused_by_name(path):
+    with pytest.raises(TypeError, match=r"attrs\['f'\] is a function"):
+        save(xr.Dataset(attrs={"f": lambda: 0}), path)
+    with pytest.raises(TypeError, match="'x'"):
+        save(xr.Dataset({"x": ("n", [object()])}), path)
+
+
+def test_a_failed_save_leaves_the_old_file_whole(letters, path, monkeypatch):
+    def fail_midway(self, target, **options):
+        Path(target).write_bytes(b"half")
+        raise OSError("disk full")
+
+    save(template.learn(letters), path)
+    monkeypatch.setattr(xr.Dataset, "to_netcdf", fail_midway)
+    with pytest.raises(OSError, match="disk full"):
+        save(lattice.learn(letters), path)
+    assert load(path).identical(template.learn(letters))
+    assert list(path.parent.iterdir()) == [path]
+
+
+def test_saving_again_keeps_links_and_permissions(letters, path):
+    save(template.learn(letters), path)
+    path.chmod(0o600)
+    (link := path.with_name("link.nc")).symlink_to(path)
+    save(load(link).isel(pattern=[0]), link)
+    assert (link.is_symlink(), path.stat().st_mode & 0o777, load(path).sizes["pattern"]) == (True, 0o600, 1)
+
+
+def test_bad_files_get_clear_errors(letters, path):
+    save(lattice.learn(np.random.default_rng(0).random((9, 9000))), path)
+    whole = path.read_bytes()
+    flipped = whole[:300_000] + bytes([whole[300_000] ^ 1]) + whole[300_001:]
+    for content in b"", b"text", whole[:100], whole[:-100], flipped:
+        path.write_bytes(content)
+        with pytest.raises(ValueError, match=r"memory\.nc.*truncated, damaged"):
+            load(path)
+    for attrs, message in ({}, "did not write it"), ({"tropical_recognition_format": 2}, "upgrade"):
+        xr.Dataset({"x": 1}, attrs=attrs).to_netcdf(path, engine="h5netcdf")
+        with pytest.raises(ValueError, match=message):
+            load(path)
+    with pytest.raises(FileNotFoundError, match="folder does not exist"):
+        save(xr.Dataset(), path.parent / "absent" / "memory.nc")
+
+
+def test_an_inconsistent_file_never_reaches_compiled_code(letters, path):
+    memory = recognition.learn(letters, letters.pattern)
+    for edited in memory.isel(x=slice(9)), memory.drop_vars("radius"), memory.assign(examples=("other", [1])):
+        save(edited, path)
+        with pytest.raises(ValueError, match="memory"):
+            recognition.recall(load(path), letters)
+
+
+@pytest.mark.parametrize("name", ["lattice", "eroded", "two_stage", "template", "scans-template", "scans-eroded"])
+def test_version_1_files_open_and_recall(name):
+    memory, patterns = load(VERSION_1 / f"{name}.nc"), load(VERSION_1 / "patterns.nc")
+    if name == "lattice":
+        assert_array_equal(lattice.recall(memory, patterns), patterns)
+    elif name.startswith("scans"):
+        assert recognition.recall(memory, patterns).label.values.tolist() == ["A", "T", "X"]
+    else:
+        assert getattr(recognition, name).recall(memory, patterns).winner.values.tolist() == [0, 1, 2]

@@ -1,0 +1,142 @@
+import string
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from PIL import Image
+from scipy import ndimage
+
+import noise
+import recognition
+from bench.quality.scans import CHANGES, gray, tight
+from recognition.scans import components
+
+DIGITS = list(string.digits)
+PROFILE = noise.truncate(noise.published_profile(), 1)
+
+
+def scans(characters, each, seed, **arguments):
+    glyphs = recognition.render(characters, 64, **{"size": 38, **arguments})
+    return np.concatenate([noise.simulate(glyph, PROFILE, peak_rate=0.17, samples=each, rng=seed) for glyph in glyphs])
+
+
+@pytest.fixture(scope="module")
+def memory():
+    return recognition.learn(scans(string.digits, 5, 0), np.repeat(DIGITS, 5))
+
+
+@pytest.mark.parametrize("change", CHANGES)
+def test_labels_survive(memory, change):
+    rng = np.random.default_rng(0)
+    result = recognition.recall(memory, [CHANGES[change](crop, rng) for crop in scans(string.digits, 4, 1)])
+    assert_array_equal(result.label, np.repeat(DIGITS, 4))
+    assert result.accepted.mean() >= 0.9
+
+
+@pytest.mark.parametrize("model", ["template", "eroded"])
+@pytest.mark.parametrize("style", ["tight", "tight and inverted", "mixed"])
+def test_examples_may_come_in_any_form(letters, model, style):
+    crops = [gray(each if style == "mixed" else tight(each, None)) for each in letters.values]
+    crops = [
+        255 - each if style == "tight and inverted" or (style == "mixed" and k % 2) else each
+        for k, each in enumerate(crops)
+    ]
+    result = recognition.recall(recognition.learn(crops, letters.pattern, model=model), letters)
+    assert_array_equal(result.label, letters.pattern)
+    assert result.accepted.all()
+
+
+@pytest.mark.parametrize("model", ["template", "eroded"])
+def test_junk_gets_a_label_but_is_not_accepted(model):
+    rng, characters = np.random.default_rng(0), "0123456789.-I"
+    memory = recognition.learn(recognition.render(characters), characters, model=model)
+    junk = [np.full(shape, level, np.uint8) for shape in [(1, 1), (40, 40), (30, 8)] for level in (0, 255)]
+    junk += [np.zeros((9, 9), bool), np.ones((9, 9), bool), 200 + rng.normal(size=(60, 60))]
+    junk += [rng.random((side, side)) < density for side in (24, 64, 300) for density in (0.1, 0.5, 0.8)]
+    result = recognition.recall(memory, junk)
+    assert not result.accepted.any()
+    assert set(result.label.values) <= set(characters)
+
+
+def test_unlearned_glyphs_are_not_accepted(memory):
+    assert not recognition.recall(memory, scans("AEKMWXkmwx%", 3, 0)).accepted.any()
+
+
+def test_dots_and_accents_survive():
+    characters = "ilaäàáeé:;.!"
+    memory = recognition.learn(recognition.render(characters, 64, size=44), characters)
+    assert "".join(recognition.recall(memory, recognition.render(characters, 120, size=80)).label.values) == characters
+
+
+def test_size_tells_twins_apart():
+    glyphs = np.concatenate([recognition.render("COSVWXZ", 64, size=size) for size in (38, 50)])
+    memory = recognition.learn(glyphs, "cosvwxzCOSVWXZ")
+    result = recognition.recall(memory, np.concatenate([scans("COSVWXZ", 5, 0, size=size) for size in (38, 50)]))
+    assert_array_equal(result.label, np.repeat(list("cosvwxzCOSVWXZ"), 5))
+    assert result.accepted.all()
+
+
+def test_labels_that_look_the_same_are_named_and_never_trusted(letters):
+    with pytest.warns(UserWarning, match="'one' and 'same'"):
+        memory = recognition.learn(letters[[0, 1, 0]], ["one", "other", "same"])
+    assert recognition.recall(memory, letters[:2]).accepted.values.tolist() == [False, True]
+
+
+def test_a_result_does_not_depend_on_the_rest_of_the_call(memory):
+    rng = np.random.default_rng(0)
+    crops = [change(crop, rng) for crop in scans("147", 1, 2) for change in CHANGES.values()] + [np.zeros((3, 3))]
+    together = recognition.recall(memory, crops * 20, workers=3)
+    for index, crop in enumerate(crops):
+        assert recognition.recall(memory, crop).equals(together.isel(sample=index))
+
+
+def test_every_form_of_one_crop(memory):
+    crop = gray(recognition.render("7").values[0])
+    rgba = np.dstack([np.zeros((50, 50, 3), np.uint8), 255 - crop])
+    pictures = [Image.fromarray(crop).convert(mode) for mode in ("1", "P", "RGB")]
+    for each in crop, crop.tolist(), crop / 255, crop[..., None], crop.astype(">u2") * 257, rgba, rgba / 255, *pictures:
+        result = recognition.recall(memory, each)
+        assert (result.label.dims, result.label.item(), result.accepted.item()) == ((), "7", True)
+    assert recognition.recall(memory, np.stack([rgba] * 3)).sizes == {"sample": 3}
+    assert recognition.recall(memory, []).sizes == {"sample": 0}
+    assert recognition.recall(memory.isel(pattern=[2, 7]), crop).label == "7"
+
+
+@pytest.mark.parametrize("width", [1, 63, 64, 65, 128, 150])
+@pytest.mark.parametrize("inverse", [False, True])
+def test_runs_and_parts_equal_scipys(width, inverse):
+    from numba import njit
+
+    mask = np.random.default_rng(width).random((30, width)) < 0.4
+    runs = np.empty((mask.size, 5), np.int32)
+    count = njit(lambda *arguments: components.find_runs(*arguments))(mask.view(np.uint8), inverse, runs)
+    painted = np.zeros(mask.shape, int)
+    for y, left, right, part, _ in runs[:count]:
+        painted[y, left:right] = part + 1
+    expected = ndimage.label(mask != inverse, np.ones((3, 3)))[0]
+    assert_array_equal(np.unique(painted, return_inverse=True)[1], np.unique(expected, return_inverse=True)[1])
+
+
+@pytest.mark.parametrize(
+    ("images", "error", "message"),
+    [
+        ("a.png", TypeError, "read_image"),
+        (["a.png"], TypeError, "read_image"),
+        ([np.eye(9), np.zeros((0, 4))], ValueError, r"images\[1\] has shape"),
+        (np.full((9, 9), np.nan), ValueError, "NaN"),
+        (np.ones(9), ValueError, "a crop must be"),
+        (np.broadcast_to(True, (10_000, 10_000)), ValueError, "at most 50,000,000 pixels"),
+    ],
+)
+def test_bad_crops(memory, images, error, message):
+    with pytest.raises(error, match=message):
+        recognition.recall(memory, images)
+
+
+def test_bad_examples_and_memories(letters):
+    with pytest.raises(ValueError, match=r"images\[1\], of the label 'b', is blank"):
+        recognition.learn([letters[0], np.zeros((9, 9), bool)], "ab")
+    with pytest.raises(ValueError, match="11 entries for 12 images"):
+        recognition.learn(letters, range(11))
+    with pytest.raises(ValueError, match=r"recognition\.template\.recall"):
+        recognition.recall(recognition.template.learn(letters), letters)
