@@ -1,0 +1,1 @@
+"""Speed cases. Every module here is found and run by `python -m bench`."""
