@@ -32,3 +32,14 @@ def matched(
 
 def _show(labels: Any) -> str:
     return ", ".join(map(repr, np.asarray(labels[:5]).tolist())) + (", …" if len(labels) > 5 else "")
+
+
+def squared(a: xr.DataArray) -> xr.DataArray:
+    """A square matrix or stack over (..., source, target), with its columns in the order of its rows."""
+    *lead, rows, columns = a.dims
+    a = matched("a", a, columns, "a", a, rows)
+    coords = {name: coord for name, coord in a.coords.variables.items() if coord.dims and set(coord.dims) <= set(lead)}
+    for dim in rows, columns:
+        if dim in a.indexes:
+            coords |= {"source": xr.Variable("source", a[dim].values), "target": xr.Variable("target", a[dim].values)}
+    return xr.DataArray(a.values, coords, (*lead, "source", "target"))

@@ -1,8 +1,9 @@
 """The semirings, each defined once for Python and for compiled code."""
 
+import functools
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ from numba import types
 from numba.np.numpy_support import as_dtype
 
 from tropical.runtime import checks, vectors
-from tropical.runtime.compiling import chosen_by_type
+from tropical.runtime.compiling import chosen_by_type, inlined
 from tropical.runtime.lanes import lane_type
 
 
@@ -30,7 +31,13 @@ class MinMax(NamedTuple): ...
 class MaxTimes(NamedTuple): ...
 
 
-Tag = MaxPlus | MinPlus | MaxMin | MinMax | MaxTimes
+class Residual(NamedTuple):
+    """The product in which ⊕ is reversed, and a ⊗ b is the greatest x with a ⊗ x ≤ b in the semiring `of`."""
+
+    of: Any
+
+
+Tag = MaxPlus | MinPlus | MaxMin | MinMax | MaxTimes | Residual
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +61,12 @@ class Semiring:
     def selective(self) -> bool:
         """Whether ⊗ returns one of its operands, so that no new value ever arises."""
         return self.times in (np.minimum, np.maximum)
+
+    @functools.cached_property
+    def residual(self) -> "Semiring":
+        """What `residuate` multiplies in. Only its compiled ⊗ divides, and that does not commute."""
+        top = math.inf if self.maximizes else -math.inf
+        return replace(self, tag=Residual(self.tag), maximizes=not self.maximizes, zero=top)
 
 
 SEMIRINGS = {
@@ -89,17 +102,23 @@ _ON_LANES: dict[np.ufunc, Callable[..., Any]] = {
 _BY_TAG = {type(semiring.tag): semiring for semiring in SEMIRINGS.values()}
 
 
+def _semiring_of(tag_type: Any) -> Semiring:
+    return (
+        _semiring_of(tag_type[0]).residual if tag_type.instance_class is Residual else _BY_TAG[tag_type.instance_class]
+    )
+
+
 @chosen_by_type
 def plus(tag: Any, term: Any, total: Any) -> Any:
     """term ⊕ total, on scalars or vectors. A NaN term, from −inf + inf or 0·inf, counts as zero."""
-    operation = _ON_LANES[_BY_TAG[tag.instance_class].plus]
+    operation = _ON_LANES[_semiring_of(tag).plus]
     return lambda tag, term, total: operation(term, total)
 
 
 @chosen_by_type
 def beats(tag: Any, term: Any, total: Any) -> Any:
     """Whether ⊕ strictly prefers `term`. A NaN term never wins."""
-    if _BY_TAG[tag.instance_class].maximizes:
+    if _semiring_of(tag).maximizes:
         return lambda tag, term, total: term > total
     return lambda tag, term, total: term < total
 
@@ -107,22 +126,54 @@ def beats(tag: Any, term: Any, total: Any) -> Any:
 @chosen_by_type
 def times(tag: Any, a: Any, b: Any) -> Any:
     """a ⊗ b, on scalars or vectors."""
-    operation = _ON_LANES[_BY_TAG[tag.instance_class].times]
+    if tag.instance_class is Residual:
+        return _quotient(_semiring_of(tag[0]), lane_type(a))
+    operation = _ON_LANES[_semiring_of(tag).times]
     return lambda tag, a, b: operation(a, b)
+
+
+def _quotient(semiring: Semiring, lane: Any) -> Callable[..., Any]:
+    """The body of ⊗ for a `Residual`. A quotient that was rounded past the bound takes a step back."""
+    top, eps = semiring.residual.zero, np.finfo(as_dtype(lane)).eps
+    step = eps if semiring.maximizes else -eps
+
+    def bound_or_top(tag: Any, a: Any, b: Any) -> Any:
+        return vectors.select(beats(tag.of, a, b), times(tag.of, a, b), top)  # where a beats b, a ⊗ b is b
+
+    def difference(tag: Any, a: Any, b: Any) -> Any:
+        x = b - a
+        return vectors.select(beats(tag.of, a + x, b), x - vectors.greater(x, 0 - x) * step, x)
+
+    def ratio(tag: Any, a: Any, b: Any) -> Any:
+        x = b / (a + 0.0)  # the sum turns −0 into 0
+        return vectors.select(a * x > b, x - x * step, x)
+
+    return bound_or_top if semiring.selective else difference if semiring.times is np.add else ratio
 
 
 @chosen_by_type
 def zero(tag: Any, like: Any) -> Any:
     """The identity of ⊕ in the type of `like`. For integers it is the type's own extreme."""
-    value = _nearest(_BY_TAG[tag.instance_class].zero, lane_type(like))
+    value = _nearest(_semiring_of(tag).zero, lane_type(like))
     return lambda tag, like: vectors.cast(like, value)
 
 
 @chosen_by_type
-def least(tag: Any, like: Any) -> Any:
-    """The least entry allowed, in the type of `like`. ``x >= least`` fails for NaN too."""
-    value = _nearest(_BY_TAG[tag.instance_class].least, lane_type(like))
-    return lambda tag, like: vectors.cast(like, value)
+def is_suspect(tag: Any, entries: Any) -> Any:
+    """Whether entries are NaN, outside the semiring, or int64 so large that a term might overflow."""
+    semiring, lane = _semiring_of(tag), lane_type(entries)
+    low, high = semiring.least, math.inf
+    if lane == types.int64 and not semiring.selective:
+        high = 2**62 - 1 if semiring.times is np.add else 2**31
+        low = max(low, -high)
+    low, high = _nearest(low, lane), _nearest(high, lane)
+    return lambda tag, entries: is_outside(entries, low, high)
+
+
+@inlined
+def is_outside(entries: Any, low: float, high: float) -> Any:
+    """Whether entries are NaN, or lie outside this range."""
+    return (entries != entries) | (entries < low) | (entries > high)
 
 
 def _nearest(value: float, lane: Any) -> Any:

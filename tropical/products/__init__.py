@@ -99,7 +99,7 @@ def dot(
 
 
 def _product(a: Any, b: Any, semiring: str, workers: int | None, witnessed: bool) -> tuple[Any, Any]:
-    if type(a) is type(b) is np.ndarray and a.dtype.char in "fd" and b.dtype.char in "fd":
+    if type(a) is type(b) is np.ndarray and a.dtype.char in "fdil" and b.dtype.char in "fdil":
         return product(named(semiring), a, b, workers, witnessed)
     if checks.is_labeled(a) or checks.is_labeled(b):
         from tropical.products.labeled import labeled_product

@@ -1,41 +1,37 @@
 """The product of two plain arrays: shapes, types and edge cases."""
 
 import contextlib
-from collections.abc import Iterator
+import functools
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
 from tropical.products import blocks, ranges
+from tropical.products.ranges import Type
 from tropical.runtime import checks, threads
 from tropical.runtime.checks import Array
 from tropical.semirings import Semiring, check_entries
 
-_SMALL = 2**22  # bytes·pairs; below this, planning would cost as much as the product
-_NATIVE_FLOATS = np.dtype(np.float32), np.dtype(np.float64)
+_SMALL = 2**19  # pairs; below this, planning would cost as much as the product
+_ALL = slice(None)
 
 
 def product(semiring: Semiring, a: Array, b: Array, workers: int | None, witnessed: bool = False) -> tuple[Any, Any]:
     """a ⊗ b with the shapes of `numpy.matmul`, and its witnesses or None."""
-    if a.ndim == b.ndim == 2 and a.dtype is b.dtype and a.dtype in _NATIVE_FLOATS and not witnessed:
-        (rows, depth), (inner, columns) = a.shape, b.shape
-        if depth == inner and a.size and b.size and (rows + 3) * (columns + 15) * depth * a.itemsize < _SMALL:
-            threads.worker_count(workers, 0)
-            out = np.empty((rows, columns), a.dtype)
-            loop = blocks.tiled_loop(semiring, a.dtype, a.dtype, False)
-            if a.flags.aligned and b.flags.aligned and loop(semiring.tag, a[None], b[None], out[None], None, 0):
-                return out, None
+    if workers is not None:
+        threads.worker_count(workers, 0)
+    if 0 < a.ndim < 3 and 0 < b.ndim < 3 and (results := _small_product(semiring, a, b, witnessed)):
+        return results
 
     left, right = a[None] if a.ndim == 1 else a, b[:, None] if b.ndim == 1 else b
     shape = (*_stack_shape(a, b), left.shape[-2], right.shape[-1])
     result = ranges.result_type(semiring, a.dtype, b.dtype)
-    threads.worker_count(workers, 0)
     out = checks.allocate("the product", shape, np.float32 if result.char == "e" else result)
     witness = None
     if witnessed:
-        # Integers have no infinity, so there a value at the type's extreme is that of every term.
         witness = checks.allocate("the witnesses", shape, np.int64)
-        witness.fill(-1 if result.kind == "f" or semiring.zero == 0 else 0)
+        witness.fill(_no_witness(semiring, result))
 
     if out.size and left.shape[-1]:
         _multiply(semiring, a, b, left, right, out, witness, workers)
@@ -51,8 +47,39 @@ def product(semiring: Semiring, a: Array, b: Array, workers: int | None, witness
             )
     if result.char == "e":
         out, witness = _in_half_precision(semiring, left, right, out, witness)
-    added = (..., 0 if a.ndim == 1 else slice(None), 0 if b.ndim == 1 else slice(None))
+    added = (..., 0 if a.ndim == 1 else _ALL, 0 if b.ndim == 1 else _ALL)
     return out[added][()], None if witness is None else witness[added][()]
+
+
+def _small_product(semiring: Semiring, a: Array, b: Array, witnessed: bool) -> tuple[Any, Any] | None:
+    """`product` of small matrices or vectors in one compiled call, or None if anything about them is unusual."""
+    left = a[None] if a.ndim == 2 else a[None, None]
+    right = b[None] if b.ndim == 2 else b[None, :, None]
+    (_, rows, depth), (_, inner, columns) = left.shape, right.shape
+    if depth != inner or not (a.size and b.size) or (rows + 3) * (columns + 15) * depth >= _SMALL:
+        return None
+    loop, dtype = _small_loop(semiring, a.dtype, b.dtype, witnessed)
+    if loop is None or not (a.flags.aligned and b.flags.aligned):
+        return None
+    out = np.empty((1, rows, columns), dtype)
+    witness = np.full(out.shape, _no_witness(semiring, dtype), np.int64) if witnessed else None
+    if not loop(semiring.tag, left.astype(dtype, copy=False), right.astype(dtype, copy=False), out, witness, 0):
+        return None
+    index = 0, 0 if a.ndim == 1 else _ALL, 0 if b.ndim == 1 else _ALL
+    return out[index], None if witness is None else witness[index]
+
+
+@functools.cache
+def _small_loop(semiring: Semiring, a: Type, b: Type, witnessed: bool) -> tuple[Callable[..., bool] | None, Type]:
+    """The loop whose lanes have the result's type, where both operands convert to that safely."""
+    dtype = ranges.result_type(semiring, a, b)
+    is_safe = dtype.char not in "e?" and np.can_cast(a, dtype) and np.can_cast(b, dtype)
+    return blocks.tiled_loop(semiring, dtype, dtype, witnessed) if is_safe else None, dtype
+
+
+def _no_witness(semiring: Semiring, result: Type) -> int:
+    """The witness where no term beats the lanes' zero. For integers that is no infinity, so every term equals it."""
+    return -1 if result.kind == "f" or semiring.zero == 0 else 0
 
 
 def _stack_shape(a: Array, b: Array) -> tuple[int, ...]:
@@ -86,7 +113,7 @@ def _multiply(
     sums = out.view(np.uint8) if out.dtype == bool else out
     clean, lanes = True, sums.dtype if is_float or out.itemsize == 1 else None
     for x, y, target, marks in _stacks(left, right, sums, witness):
-        if marks is None and blocks.suits_thin(x, y, out.dtype):
+        if marks is None and blocks.suits_thin(semiring, x, y, out.dtype):
             clean &= blocks.multiply_thin(semiring, x, y, target, workers)
         else:
             lanes = ranges.narrowest_lanes(semiring, a, b, out.dtype) if lanes is None else lanes

@@ -15,7 +15,7 @@ from tropical.runtime import threads
 from tropical.runtime.checks import Array
 from tropical.runtime.compiling import specialized, strided
 from tropical.runtime.lanes import REGISTER_BYTES
-from tropical.semirings import Semiring
+from tropical.semirings import Residual, Semiring
 
 _EDGE = 128  # blocks are cut at multiples of this, which every tile divides
 _CONVERTED_DEPTH = 256
@@ -44,14 +44,23 @@ def cost(count: int, rows: int, columns: int, depth: int, itemsize: int) -> floa
 
 
 def multiply_tiled(
-    semiring: Semiring, lanes: Type, a: Array, b: Array, out: Array, witness: Array | None, workers: int | None
+    semiring: Semiring,
+    lanes: Type,
+    a: Array,
+    b: Array,
+    out: Array,
+    witness: Array | None,
+    workers: int | None,
+    adds: bool = False,
 ) -> bool:
-    """`tiles.multiply_stack` for operands of any size and type."""
+    """`tiles.multiply_stack` for operands of any size and type. With `adds`, out ← out ⊕ a ⊗ b."""
     loop = tiled_loop(semiring, lanes, out.dtype, witness is not None)
 
     def multiply(s: slice, i: slice, j: slice, k: slice) -> bool:
         left, right = _in_lanes(a[s, i, k], lanes), _in_lanes(b[s, k, j], lanes)
-        return loop(semiring.tag, left, right, out[s, i, j], None if witness is None else witness[s, i, j], k.start)
+        return loop(
+            semiring.tag, left, right, out[s, i, j], None if witness is None else witness[s, i, j], k.start + adds
+        )
 
     converts = not all(each.dtype == lanes and each.flags.aligned for each in (a, b))
     weight = lanes.itemsize * (1 if witness is None else 3)
@@ -62,14 +71,14 @@ def _in_lanes(block: Array, lanes: Type) -> Array:
     return block if block.dtype == lanes and block.flags.aligned else block.astype(lanes)
 
 
-def suits_thin(a: Array, b: Array, result: Type) -> bool:
+def suits_thin(semiring: Semiring, a: Array, b: Array, result: Type) -> bool:
     """Whether one stack holds vectors, and the other's matrices can be read in place."""
-    if a.shape[1] != 1 and b.shape[2] != 1:
+    if b.shape[2] != 1 and (a.shape[1] != 1 or isinstance(semiring.tag, Residual)):
         return False
     matrix = a if b.shape[2] == 1 else b
     readable = matrix.dtype.isnative and matrix.flags.aligned and matrix.dtype.char not in "e?"
     return readable and any(
-        matrix.strides[axis] == matrix.itemsize and matrix.shape[axis] * result.itemsize >= thin.STEP_BYTES
+        matrix.strides[axis] == matrix.itemsize and matrix.shape[axis] * result.itemsize >= REGISTER_BYTES
         for axis in (1, 2)
     )
 
@@ -78,7 +87,7 @@ def multiply_thin(semiring: Semiring, a: Array, b: Array, out: Array, workers: i
     """Multiply operands that `suits_thin`. False means that the entries need a closer look."""
     # ⊗ commutes, so v ⊗ M is Mᵀ ⊗ v.
     matrix, v, sums = (a, b[:, :, 0], out[:, :, 0]) if b.shape[2] == 1 else (b.mT, a[:, 0], out[:, 0])
-    lanes, width = out.dtype, thin.STEP_BYTES // out.itemsize
+    lanes, width = out.dtype, REGISTER_BYTES // out.itemsize
     bounds = ranges.safe_entries(semiring, matrix.dtype, v, lanes)
     by_rows = matrix.strides[2] == matrix.itemsize and matrix.shape[2] >= width
     loop = _thin_loop(thin.matrix_by_vector if by_rows else thin.vector_by_matrix, semiring, matrix.dtype, lanes)
@@ -92,11 +101,10 @@ def multiply_thin(semiring: Semiring, a: Array, b: Array, out: Array, workers: i
         return loop(semiring.tag, block if by_rows else block.mT, factors, sums[s, i], first, *bounds)
 
     def traffic(count: int, rows: int, columns: int, depth: int) -> float:
-        return count * rows * (10 * by_rows + depth * out.itemsize / 40)
+        return count * rows * (10 * by_rows + depth * out.itemsize / 30)
 
-    return _run(multiply, (*sums.shape, 1), matrix.shape[2], traffic, False, workers) and bool(
-        v.min() >= semiring.least
-    )
+    clean = _run(multiply, (*sums.shape, 1), matrix.shape[2], traffic, False, workers)
+    return clean and bool(v.min() >= semiring.least)
 
 
 def _run(

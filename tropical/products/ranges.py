@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from tropical.runtime import checks
 from tropical.runtime.checks import Array
 from tropical.semirings import Semiring, check_entries
 
@@ -14,6 +15,8 @@ Span: TypeAlias = tuple[int, int]
 
 _SUM_TYPES = {1: np.int16, 2: np.int32, 4: np.int64, 8: np.int64}
 _INT64 = np.dtype(np.int64)
+_WHOLE_FLOATS = 2**53
+_LOSES_PRECISION = "integers are worked in float64, which loses precision from 2**53 on"
 
 
 @functools.cache
@@ -88,3 +91,17 @@ def safe_entries(semiring: Semiring, matrix: Type, v: Array, result: Type) -> tu
         low, high = 0, high // max(int(v.max()), 1)
     # An unsigned entry that wraps in the lanes shows as negative there.
     return max(low, span(matrix)[0]), high
+
+
+def as_floats(name: str, array: Array) -> Array:
+    """`array` as native float32 or float64, copied only to convert it. Integers must convert exactly."""
+    if array.dtype.kind == "f":
+        return np.require(array, np.result_type(np.float32, array.dtype), ["A"])
+    if array.size and max(int(array.max()), -int(array.min())) > _WHOLE_FLOATS:
+        checks.refuse_where(name, array, (array > _WHOLE_FLOATS) | (array < -_WHOLE_FLOATS), _LOSES_PRECISION)
+    return array.astype(np.float64)
+
+
+def check_whole(name: str, result: Array) -> None:
+    """Refuse a float64 result of integer sums that may have been rounded."""
+    checks.refuse_where(name, result, (abs(result) >= _WHOLE_FLOATS) & np.isfinite(result), _LOSES_PRECISION)

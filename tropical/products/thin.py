@@ -1,17 +1,15 @@
 """Products with a vector. Memory bounds them, so they read the matrix once, in place, and check it as they go.
 
-The matrix has contiguous rows and any type. The vector and `out` are contiguous and have the type of
-the lanes. Each function says whether all the matrix's entries lay from `low` to `high`. `first` is as
-in `tiles.multiply_stack`.
+The matrix has any type, and contiguous rows that fill at least one vector. The vector and `out` are contiguous
+and have the type of the lanes. Each function says whether all the matrix's entries lay from `low` to `high`.
+`first` is as in `tiles.multiply_stack`.
 """
 
 from tropical.runtime.checks import Array
 from tropical.runtime.compiling import compiled, inlined
 from tropical.runtime.lanes import REGISTER_BYTES
 from tropical.runtime.vectors import Vector, bits, lane, lane_count, load, store, vector
-from tropical.semirings import Tag, plus, times, zero
-
-STEP_BYTES = REGISTER_BYTES  # rows must be at least this long, in lanes of the result's type
+from tropical.semirings import Tag, is_outside, plus, times, zero
 
 # A row's last step overlaps the one before it instead of being masked: a ⊕ a = a.
 
@@ -19,10 +17,10 @@ STEP_BYTES = REGISTER_BYTES  # rows must be at least this long, in lanes of the 
 @compiled
 def matrix_by_vector(tag: Tag, matrix: Array, v: Array, out: Array, first: int, low: float, high: float) -> bool:
     """out[s, i] = ⊕_k matrix[s, i, k] ⊗ v[s, k]."""
-    like = vector(out.dtype, STEP_BYTES)
+    like = vector(out.dtype, REGISTER_BYTES)
     width = lane_count(like)
     count, rows, depth = matrix.shape
-    everywhere = fine = like == like
+    suspects = like != like
     for s in range(count):
         for i in range(0, rows, 2):  # two streams keep more reads in flight
             other = min(i + 1, rows - 1)
@@ -31,11 +29,11 @@ def matrix_by_vector(tag: Tag, matrix: Array, v: Array, out: Array, first: int, 
                 k = min(start, depth - width)
                 factors = load(like, v, (s, k), width)
                 x, y = load(like, matrix, (s, i, k), width), load(like, matrix, (s, other, k), width)
-                fine &= (x >= low) & (x <= high) & (y >= low) & (y <= high)
+                suspects |= is_outside(x, low, high) | is_outside(y, low, high)
                 upper, lower = (plus(tag, times(tag, x, factors), upper), plus(tag, times(tag, y, factors), lower))
             _put_sum(tag, upper, out, (s, i), first)
             _put_sum(tag, lower, out, (s, other), first)
-    return bits(fine) == bits(everywhere)
+    return bits(suspects) == 0
 
 
 @inlined
@@ -49,10 +47,10 @@ def _put_sum(tag: Tag, terms: Vector, out: Array, at: tuple[int, int], first: in
 @compiled
 def vector_by_matrix(tag: Tag, matrix: Array, v: Array, out: Array, first: int, low: float, high: float) -> bool:
     """out[s, j] = ⊕_k v[s, k] ⊗ matrix[s, k, j]."""
-    like = vector(out.dtype, STEP_BYTES)
+    like = vector(out.dtype, REGISTER_BYTES)
     width = lane_count(like)
     count, depth, columns = matrix.shape
-    everywhere = fine = like == like
+    suspects = like != like
     for s in range(count):
         for k in range(0, depth, 2):
             other = min(k + 1, depth - 1)
@@ -60,7 +58,7 @@ def vector_by_matrix(tag: Tag, matrix: Array, v: Array, out: Array, first: int, 
             for start in range(0, columns, width):
                 j = min(start, columns - width)
                 x, y = load(like, matrix, (s, k, j), width), load(like, matrix, (s, other, j), width)
-                fine &= (x >= low) & (x <= high) & (y >= low) & (y <= high)
+                suspects |= is_outside(x, low, high) | is_outside(y, low, high)
                 total = load(like, out, (s, j), width) if first + k else zero(tag, like)
                 store(out, (s, j), plus(tag, times(tag, y, lower), plus(tag, times(tag, x, upper), total)), width)
-    return bits(fine) == bits(everywhere)
+    return bits(suspects) == 0

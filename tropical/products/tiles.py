@@ -13,7 +13,7 @@ from tropical.runtime.checks import Array
 from tropical.runtime.compiling import chosen_by_type, compiled, inlined
 from tropical.runtime.lanes import REGISTER_BYTES, REGISTER_COUNT
 from tropical.runtime.vectors import Vector, bits, cast, lane_count, load, select, store, vector, with_lanes
-from tropical.semirings import Tag, beats, least, plus, times, zero
+from tropical.semirings import Tag, beats, is_suspect, plus, times, zero
 
 TILE_ROWS = 4
 TILE_BYTES = REGISTER_BYTES * REGISTER_COUNT // (2 * TILE_ROWS)  # a tile takes half of the registers
@@ -24,7 +24,7 @@ _CACHE_LINE = 64
 
 @compiled
 def multiply_stack(tag: Tag, a: Array, b: Array, out: Array, witness: Array | None, first: int) -> bool:
-    """Set out[s] = a[s] ⊗ b[s], and say whether every entry was allowed.
+    """Set out[s] = a[s] ⊗ b[s], and say whether no entry `is_suspect`.
 
     `a` and `b` have the type of the lanes, and any strides. The rows of `out` and `witness` are
     contiguous. `first` is the k of a's first column: above 0, `out` holds the sum over earlier k.
@@ -48,46 +48,46 @@ def _multiply(
     tag: Tag, a: Array, b: Array, out: Array, witness: Array | None, first: int, left: Array, right: Array
 ) -> bool:
     wide, narrow = _tile_row(a, witness), vector(a.dtype, REGISTER_BYTES)
-    allowed = True
+    clean = True
     for s in range(len(out)):
         for i in range(0, a.shape[1], BLOCK_ROWS):
             for k in range(0, a.shape[2], BLOCK_DEPTH):
                 block = a[s, i : i + BLOCK_ROWS, k : k + BLOCK_DEPTH]
                 depth = block.shape[1]
-                allowed &= _pack(tag, narrow, block, left, depth)
+                clean &= _pack(tag, narrow, block, left, depth)
                 j = 0
                 while j < b.shape[2]:
                     is_wide = 2 * (b.shape[2] - j) > lane_count(wide)
                     width = lane_count(wide) if is_wide else lane_count(narrow)
-                    allowed &= _pack(tag, narrow, b[s, k : k + depth, j : j + width], right, width)
+                    clean &= _pack(tag, narrow, b[s, k : k + depth, j : j + width], right, width)
                     if is_wide:
                         _multiply_strip(tag, wide, left, right, depth, out, witness, (s, i, j), first + k)
                     else:
                         _multiply_strip(tag, narrow, left, right, depth, out, witness, (s, i, j), first + k)
                     j += width
-    return allowed
+    return clean
 
 
 @inlined
 def _pack(tag: Tag, like: Vector, block: Array, panel: Array, pitch: int) -> bool:
-    """Copy the rows of `block` to `panel`, `pitch` apart, and say whether every entry is allowed."""
+    """Copy the rows of `block` to `panel`, `pitch` apart, and say whether no entry `is_suspect`."""
     rows, columns = block.shape
     width = lane_count(like)
     if block.strides[1] == block.itemsize:
-        everywhere = fine = like == like
+        suspects = like != like
         for i in range(rows):
             for j in range(0, columns, width):
                 entries = load(like, block, (i, j), columns - j)
-                fine &= entries >= least(tag, like)
+                suspects |= is_suspect(tag, entries)
                 store(panel, i * pitch + j, entries, width)  # the next row overwrites any excess
-        return bits(fine) == bits(everywhere)
-    allowed = True
+        return bits(suspects) == 0
+    suspect = False
     for j in range(columns):
         for i in range(rows):
             entry = block[i, j]
-            allowed &= entry >= least(tag, entry)
+            suspect |= is_suspect(tag, entry)
             panel[np.uint64(i * pitch + j)] = entry
-    return allowed
+    return not suspect
 
 
 @inlined
@@ -112,10 +112,10 @@ def _multiply_strip(
         c0 = c1 = c2 = c3 = zero(tag, like), step
         for k in range(depth):
             row = load(like, right, k * width, width)
-            c0 = _absorb(tag, c0, times(tag, row, a0[k]), step)
-            c1 = _absorb(tag, c1, times(tag, row, a1[k]), step)
-            c2 = _absorb(tag, c2, times(tag, row, a2[k]), step)
-            c3 = _absorb(tag, c3, times(tag, row, a3[k]), step)
+            c0 = _absorb(tag, c0, times(tag, a0[k], row), step)
+            c1 = _absorb(tag, c1, times(tag, a1[k], row), step)
+            c2 = _absorb(tag, c2, times(tag, a2[k], row), step)
+            c3 = _absorb(tag, c3, times(tag, a3[k], row), step)
             step += 1
         _put(tag, c0, out, witness, (s, top + i, j), first)
         _put(tag, c1, out, witness, (s, top + i + 1, j), first)

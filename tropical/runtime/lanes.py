@@ -1,6 +1,6 @@
 """The numba type of a SIMD vector, its operators, and what the processor offers.
 
-Vectors take ``+ - * & | ^`` and comparisons, lane by lane. A scalar beside a vector is converted to
+Vectors take ``+ - * & | ^``, float ``/`` and comparisons, lane by lane. A scalar beside a vector is converted to
 the vector's lanes, so nothing widens and integers wrap. A vector may span several registers: LLVM
 splits it, which is how one source serves AVX-512, AVX2, SSE and NEON.
 """
@@ -121,5 +121,6 @@ def _define(function: Any, emit: Callable[..., Any], name: str) -> None:
 for _name in "add", "sub", "mul", "and_", "or_", "xor":
     _define(getattr(operator, _name), arithmetic, _name)
     _define(getattr(operator, "i" + _name.rstrip("_")), arithmetic, _name)
+_define(operator.truediv, arithmetic, "div")
 for _name, _sign in {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "==", "ne": "!="}.items():
     _define(getattr(operator, _name), compare, _sign)
