@@ -1,6 +1,7 @@
 """Distance transforms, and the noise that scanners add along edges."""
 
-from noise.distance import UNREACHABLE, distance_transform, erode, signed_distance
+from noise.distance import UNREACHABLE, distance_transform, signed_distance
+from noise.erosion import erode
 from noise.estimation import estimate_profile
 from noise.prediction import least_depth, survival
 from noise.profiles import published_profile, rescale, share_between, truncate

@@ -1,19 +1,19 @@
-"""Distance transforms and erosion."""
+"""Distance transforms."""
 
+import functools
 import math
 from typing import Any
 
 import numpy as np
-import xarray as xr
 from numpy.typing import ArrayLike
 
 from noise import sweeps
-from noise.images import image_array, labeled_like, require_binary
+from noise.images import labeled_like, map_images
 from noise.sweeps import UNREACHABLE
 from tropical.runtime import checks, threads
 from tropical.runtime.checks import Array
 
-__all__ = ["METRICS", "UNREACHABLE", "distance_transform", "erode", "signed_distance"]
+__all__ = ["METRICS", "UNREACHABLE", "distance_transform", "signed_distance"]
 
 METRICS = ("chessboard", "taxicab")
 
@@ -24,7 +24,7 @@ def distance_transform(image: ArrayLike, metric: str = "chessboard", *, workers:
     Parameters
     ----------
     image : (..., y, x) array-like or DataArray
-        Leading axes are a stack. There is no background outside the image.
+        Leading axes are a stack. There is no background outside the image. A chunked stack stays lazy.
     metric : {"chessboard", "taxicab"}
         The paper's d8 and d4.
     workers : int, optional
@@ -40,7 +40,7 @@ def distance_transform(image: ArrayLike, metric: str = "chessboard", *, workers:
     >>> noise.distance_transform([[0, 1, 1, 1, 0]])
     array([[0, 1, 2, 1, 0]], dtype=int32)
     """
-    distance = _transform(image_array("image", image), metric, False, workers)
+    distance = map_images(functools.partial(_transform, metric=metric, inverse=False), image, workers)
     return labeled_like(distance, image, "distance", metric=metric) if checks.is_labeled(image) else distance
 
 
@@ -55,31 +55,14 @@ def signed_distance(image: ArrayLike, metric: str = "chessboard", *, workers: in
     >>> noise.signed_distance([[0, 0, 1, 1]])
     array([[-2, -1,  1,  2]], dtype=int32)
     """
-    pixels = image_array("image", image)
-    distance = _transform(pixels, metric, False, workers)
-    distance -= _transform(pixels, metric, True, workers)
+    distance = map_images(functools.partial(_signed, metric=metric), image, workers)
     return labeled_like(distance, image, "distance", metric=metric) if checks.is_labeled(image) else distance
 
 
-def erode(image: ArrayLike, depth: int, metric: str = "chessboard", *, workers: int | None = None) -> xr.DataArray:
-    """Keep the ink that lies deeper than `depth`: the paper's kernel Z = {τ > d}.
-
-    Parameters
-    ----------
-    image : (..., y, x) array-like or DataArray of bool
-    depth : int
-        0 keeps all the ink.
-
-    Examples
-    --------
-    >>> noise.erode(np.array([[0, 1, 1, 1, 0]], bool), 1).values
-    array([[False, False,  True, False, False]])
-    """
-    pixels = image_array("image", image)
-    require_binary("image", pixels)
-    depth = checks.integer("depth", depth, most=UNREACHABLE - 1)
-    kernel = _transform(pixels, metric, False, workers) > depth
-    return labeled_like(kernel, image, "kernel", depth=depth, metric=metric)
+def _signed(image: Array, metric: str, workers: int | None) -> Array:
+    distance = _transform(image, metric, False, workers)
+    distance -= _transform(image, metric, True, workers)
+    return distance
 
 
 def _transform(image: Array, metric: str, inverse: bool, workers: int | None) -> Array:

@@ -9,8 +9,10 @@ import xarray as xr
 from noise.distance import METRICS, UNREACHABLE, signed_distance
 from noise.images import WHITE, image_array, kind_of, require_levels
 from noise.profiles import new_profile, ratio
-from tropical.runtime import checks
+from tropical.runtime import checks, threads
 from tropical.runtime.checks import Array
+
+_PIECE = 2**18  # pixels counted at a time
 
 
 def estimate_profile(originals: Any, scans: Any, metric: str = "chessboard") -> xr.Dataset:
@@ -62,7 +64,12 @@ def _pairs(originals: Any, scans: Any) -> Iterator[tuple[Array, Array]]:
             f"originals has shape {original.shape} and scans has shape {scan.shape}; each scan must be "
             "registered to its original, pixel for pixel"
         )
-    yield original, scan
+    if scan.ndim < 3 or scan.size <= _PIECE or original.ndim > scan.ndim:
+        yield original, scan
+        return
+    is_shared = original.ndim < scan.ndim or len(original) == 1
+    for start, stop in threads.split(len(scan), scan.size // _PIECE):
+        yield original if is_shared or len(scan) == 1 else original[start:stop], scan[start:stop]
 
 
 def _is_list(images: Any) -> bool:

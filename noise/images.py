@@ -1,11 +1,13 @@
 """Checking and labelling images. A bool image is binary, with True as ink, and any other type is gray."""
 
+import functools
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
-from tropical.runtime import checks
+from tropical.runtime import checks, chunks
 from tropical.runtime.checks import Array
 
 WHITE = 255
@@ -20,6 +22,20 @@ def image_array(name: str, value: Any, *, stack: bool = True) -> Array:
         raise ValueError(f"{name} has shape {image.shape}; it must {needed}")
     checks.no_nan(name, image)
     return image
+
+
+def map_images(function: Callable[..., Array], image: Any, workers: int | None) -> Any:
+    """`function(images, workers=...)` on a user's checked image or stack; lazily, if Dask holds it."""
+    data = chunks.chunked_data("image", image)
+    if data is None or data.ndim < 2:
+        return _on_images(function, image, workers)
+    dtype = function(np.empty((0, 1, 1), data.dtype), workers=workers).dtype  # refuses bad arguments now
+    task = functools.partial(_on_images, function, workers=chunks.task_workers(workers))
+    return chunks.whole_items(data, 2).map_blocks(task, meta=np.empty((0,) * data.ndim, dtype))
+
+
+def _on_images(function: Callable[..., Array], image: Any, workers: int | None) -> Array:
+    return function(image_array("image", image), workers=workers)
 
 
 def kind_of(image: Array) -> str:

@@ -111,8 +111,9 @@ def _copies(image: Array, faults: Faults, draws: int | None, samples: int, rng: 
     samples, key = checks.integer("samples", samples), streams.draw_key(rng)
     is_gray = kind_of(image) == "gray"
     top = WHITE if is_gray else 1
-    # int8 cannot hold white.
-    levels = checks.plain(image, np.int16 if image.dtype.char == "b" else None if is_gray else np.uint8).ravel()
+    # int8 cannot hold white, and uint64 cannot take a signed difference.
+    lanes = {"?": np.uint8, "b": np.int16, "L": np.int64, "Q": np.int64}.get(image.dtype.char)
+    levels = checks.plain(image, lanes).ravel()
     out = checks.allocate("the noisy copies", (samples, image.size), levels.dtype)
     if draws is not None:
         strikes = draws if len(faults.chance) else 0
@@ -130,9 +131,9 @@ def _copies(image: Array, faults: Faults, draws: int | None, samples: int, rng: 
         else:
             sampling.strike_by_draws(levels, top, faults, strikes, key, start, out[start:stop])
 
-    threads.run_ranges(task, samples, 10 * (strikes + 1) + levels.nbytes / 20, workers)
+    threads.run_ranges(task, samples, 6 * (strikes + 1) + levels.nbytes / 20, workers)
     out = out.reshape(samples, *image.shape)
-    return out.astype(np.float16) if image.dtype.char == "e" else out if is_gray else out.view(bool)
+    return out.astype(np.result_type(image, np.uint8), copy=False) if is_gray else out.view(bool)
 
 
 def _labeled(copies: Array, image: Any, attrs: dict[str, Any]) -> xr.DataArray:

@@ -1,7 +1,8 @@
 """The paper's experiment: how often each memory recalls noisy copies of its patterns."""
 
-import itertools
-from collections.abc import Sequence
+import functools
+import operator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,13 +16,21 @@ from noise.profiles import check_profile
 from recognition import eroded, template, two_stage
 from recognition.memories import as_patterns
 from recognition.settings import SETTINGS
-from tropical.runtime import checks, streams, threads
+from tropical.runtime import checks, chunks, streams, threads
 from tropical.runtime.checks import Array
 from tropical.runtime.streams import Seed
 
 MODELS = {"eroded": eroded, "two_stage": two_stage, "template": template}
 
-_BATCH_PIXELS = 2**24  # of noisy copies, held at a time
+_BATCH_PIXELS = 2**22
+
+
+class Batch(NamedTuple):
+    """`size` trials of one pattern, from trial `first` on. It has its own random stream, wherever it runs."""
+
+    pattern: int
+    first: int
+    size: int
 
 
 class Trials(NamedTuple):
@@ -45,6 +54,7 @@ def experiment(
     peak_rate: float | None = None,
     trials: int = 1000,
     progress: bool = False,
+    client: Any = None,
     rng: Seed = None,
     workers: int | None = None,
 ) -> xr.Dataset:
@@ -70,6 +80,8 @@ def experiment(
         Noisy copies of each pattern.
     progress : bool
         Show a bar on standard error.
+    client : dask.distributed.Client, optional
+        Spread the trials over its cluster. One seed gives the same numbers as without it.
 
     Returns
     -------
@@ -113,20 +125,20 @@ def experiment(
         for model, depth in dict.fromkeys(keys)
     }
     plan = Trials(stack.values, profile, amount, memories, streams.draw_key(rng))
-    sizes = [stop - start for start, stop in threads.split(trials, -(-trials * stack[0].size // _BATCH_PIXELS))]
-    batches = list(itertools.product(range(len(stack)), enumerate(sizes)))
+    cuts = threads.split(trials, -(-trials * stack[0].size // _BATCH_PIXELS))
+    batches = [Batch(mu, start, stop - start) for mu in range(len(stack)) for start, stop in cuts]
     hits = np.zeros((len(memories), len(stack)), np.int64)
-    with threads.progress_bar("Recalling noisy copies" if progress else None, len(batches)) as advance:
-        for mu, (batch, size) in batches:
-            hits[:, mu] += count_hits(plan, mu, batch, size, workers)
-            advance(1)
+    with threads.progress_bar("Recalling noisy copies" if progress else None, trials * len(stack)) as advance:
+        for done, more in _here(plan, batches, workers) if client is None else _on(client, plan, batches, workers):
+            hits += more
+            advance(done)
 
     rates = hits[[list(memories).index(key) for key in keys]].reshape(len(models), len(depths), -1) / trials
     variables = {
         "recall_rate": (("model", "depth", "pattern"), rates),
         "survival": (("depth", "pattern"), survival.values.T),
         "original": (("pattern", "y", "x"), stack.values),
-        "noisy": (("pattern", "y", "x"), [_copies(plan, mu, 0, 1, 1)[0] for mu in range(len(stack))]),
+        "noisy": (("pattern", "y", "x"), [_copies(plan, Batch(mu, 0, 1), 1)[0] for mu in range(len(stack))]),
     }
     coords = {"model": models, "depth": depths, "pattern": stack["pattern"].values}
     attrs = {"trials": trials, "reach": int(abs(profile["distance"]).max()), **amount}
@@ -139,13 +151,39 @@ def _distinct(name: str, values: list[Any]) -> list[Any]:
     return values
 
 
-def _copies(plan: Trials, mu: int, batch: int, size: int, workers: int | None) -> Array:
-    rng = streams.item_generator(plan.key, mu, batch)
-    return noise.simulate(plan.patterns[mu], plan.profile, **plan.amount, samples=size, rng=rng, workers=workers).values
+def _here(plan: Trials, batches: list[Batch], workers: int | None) -> Iterator[tuple[int, Array]]:
+    """Run the batches in this process, several at a time, since each call of recall has a fixed cost."""
+    together = max(4 * _BATCH_PIXELS // (batches[-1].size * plan.patterns[0].size), 1)
+    return (_count_hits(plan, batches[k : k + together], workers) for k in range(0, len(batches), together))
 
 
-def count_hits(plan: Trials, mu: int, batch: int, size: int, workers: int | None) -> list[int]:
-    """How many of one batch of copies of pattern `mu` each memory recalls."""
-    copies = _copies(plan, mu, batch, size, workers)
-    results = (MODELS[model].recall(memory, copies, workers=workers) for (model, _), memory in plan.memories.items())
-    return [int((result["winner"].values == mu).sum()) for result in results]
+def _on(client: Any, plan: Trials, batches: list[Batch], workers: int | None) -> Iterator[tuple[int, Array]]:
+    """Run each batch as a task. The plan is part of the graph, so a lost worker's tasks can be run again."""
+    from dask import delayed
+    from distributed import Client, as_completed
+
+    if not isinstance(client, Client):
+        raise TypeError(f"client is a {type(client).__name__}; it must be a dask.distributed.Client")
+    task = delayed(functools.partial(_count_hits, plan, workers=chunks.task_workers(workers)), traverse=False)
+    futures = client.compute([delayed(operator.call)(task, [batch]) for batch in batches])
+    try:
+        yield from (future.result() for future in as_completed(futures, loop=client.loop))
+    finally:
+        client.cancel(futures)
+
+
+def _copies(plan: Trials, batch: Batch, workers: int | None) -> Array:
+    rng = streams.item_generator(plan.key, batch.pattern, batch.first)
+    pattern = plan.patterns[batch.pattern]
+    return noise.simulate(pattern, plan.profile, **plan.amount, samples=batch.size, rng=rng, workers=workers).values
+
+
+def _count_hits(plan: Trials, batches: list[Batch], workers: int | None) -> tuple[int, Array]:
+    """The number of copies in these batches, and over (memory, pattern) how many were recalled."""
+    copies = np.concatenate([_copies(plan, batch, workers) for batch in batches])
+    truth = np.repeat([batch.pattern for batch in batches], [batch.size for batch in batches])
+    hits = []
+    for (model, _), memory in plan.memories.items():
+        winner = MODELS[model].recall(memory, copies, workers=workers)["winner"].values
+        hits.append(np.bincount(truth[winner == truth], minlength=len(plan.patterns)))
+    return len(copies), np.array(hits)

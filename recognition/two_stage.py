@@ -4,6 +4,7 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from recognition.lattice.kernels import learn_kernels, read_kernels
+from recognition.lazy import stays_lazy
 from recognition.memories import check_model
 
 __all__ = ["learn", "recall"]
@@ -30,6 +31,7 @@ def learn(
     return learn_kernels("two_stage", patterns, depth, outputs, algebra, kernels)
 
 
+@stays_lazy(lambda memory, images: 2)
 def recall(memory: xr.Dataset, images: ArrayLike, *, workers: int | None = None) -> xr.Dataset:
     """Recall one image, or each of a stack, through both memories. The result is as in `eroded.recall`."""
     check_model(memory, "two_stage")

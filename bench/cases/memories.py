@@ -30,10 +30,11 @@ def dense_weights(x: Array, y: Array, kind: str = "min") -> Array:
 
 @case("lattice.recall {kind} 120x120, stack of {count}", target=1000, kind="letters", count=60)
 @case("lattice.recall {kind} 120x120, stack of {count}", target=30, kind="photographs", count=24)
+@case("lattice.recall {kind} 40x40, stack of {count:,}", kind="letters", count=5000, side=40)
 @case("lattice.recall {kind} 120x120, one input", kind="letters", count=1)
 @case("lattice.recall {kind} 120x120, one input", target=30, kind="photographs", count=1)
-def factored(context: Context, kind: str, count: int) -> Contest:
-    patterns = patterns_of(context, kind, 120)
+def factored(context: Context, kind: str, count: int, side: int = 120) -> Contest:
+    patterns, count = patterns_of(context, kind, side), context.count(count, least=60)
     memory, w = lattice.learn(patterns), dense_weights(patterns, patterns)
     inputs = np.concatenate(
         [noise.salt_and_pepper(patterns[s % len(patterns)], 0.1, "subtractive", rng=context.rng) for s in range(count)]

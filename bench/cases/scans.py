@@ -139,9 +139,10 @@ def reading(context: Context, side: int) -> Contest:
     )
 
 
-@case("experiment, 12 letters, 100 trials")
-def experiment(context: Context) -> Contest:
-    letters, trials = recognition.render().values, context.count(100, least=20)
+@case("experiment, 12 letters, {trials:,} trials", trials=100)
+@case("experiment, 12 letters, {trials:,} trials", trials=5000)
+def experiment(context: Context, trials: int) -> Contest:
+    letters, trials = recognition.render().values, context.count(trials, least=20)
     profile = noise.truncate(noise.published_profile(), 2)
 
     def by_numpy() -> float:

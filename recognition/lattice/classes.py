@@ -6,10 +6,11 @@ import numpy as np
 
 from tropical.runtime import checks, threads
 from tropical.runtime.checks import Array
-from tropical.runtime.compiling import compiled, inlined
+from tropical.runtime.compiling import compiled
 from tropical.runtime.vectors import cast, greater, multiply
 
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
+_TOGETHER = 4  # inputs merged side by side, since neighbours in one input wait on the same class
 
 
 class Classes(NamedTuple):
@@ -88,16 +89,13 @@ def _number(leader: Array) -> tuple[Array, Array]:
 @compiled
 def greatest_of_each(inputs: Array, member: Array, sign: int, lowest: float, out: Array) -> None:
     """out[s, c] = the greatest sign·inputs[s, j] over the members j of class c."""
-    for s in range(len(inputs)):
-        _greatest(inputs[s], member, sign, lowest, out[s])
-
-
-@inlined
-def _greatest(values: Array, member: Array, sign: int, lowest: float, out: Array) -> None:
     out[:] = lowest
-    like = out[0]
-    for j in range(len(values)):
-        out[member[j]] = greater(multiply(cast(like, values[j]), sign), out[member[j]])
+    like, last = out[0, 0], len(inputs) - 1
+    for first in range(0, len(inputs), _TOGETHER):
+        for j in range(len(member)):
+            for step in range(_TOGETHER):
+                s = np.uint64(min(first + step, last))  # the last input may be taken again, to no effect
+                out[s, member[j]] = greater(multiply(cast(like, inputs[s, j]), sign), out[s, member[j]])
 
 
 @compiled

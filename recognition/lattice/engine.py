@@ -15,8 +15,9 @@ from tropical.runtime.lanes import REGISTER_BYTES
 from tropical.semirings import SEMIRINGS
 
 _BLOCK_ENTRIES = 2**22  # the dense way holds this much of the matrix at a time
-_CHUNK_ENTRIES = 2**25  # and either way this much of the inputs or results, by class
+_CACHED_ENTRIES, _CHUNK_ENTRIES = 2**20, 2**24  # and either way this much of the inputs, usually and at most
 _PROBES = 3
+_MERGE_COST = 0.7  # nanoseconds for each value of an input
 
 
 def result_type(*arrays: Array) -> Type:
@@ -51,46 +52,63 @@ class Engine:
     """
 
     def __init__(self, x: Array, y: Array, sign: int, clips: bool = False) -> None:
-        self.sign, self.clips = sign, clips
-        self.columns = classes_of(x)
-        self.rows = self.columns if y is x else classes_of(y)
+        self.x, self.sign, self.clips = x, sign, clips
+        self.rows = classes_of(y)
+        self._columns = self.rows if y is x else None
 
     def recall(self, inputs: Array, workers: int | None) -> Array:
         """The outputs for (sample, n) `inputs`; clipped to bool for an αβ memory."""
-        operands = self.columns.values, self.rows.values, inputs
+        operands = self.x, self.rows.values, inputs
         lanes = lanes_for(*operands)
         dtype = np.dtype(bool) if self.clips else result_type(*operands)
         out = checks.allocate("the recalled patterns", (len(inputs), len(self.rows.member)), dtype)
-        x, y = (checks.plain(self.signed(each.values, lanes)) for each in (self.columns, self.rows))
         threads.worker_count(workers, 0)
-        step = max(_CHUNK_ENTRIES // max(x.shape[1], y.shape[1]), 1)
-        for start in range(0, len(inputs), step):
-            merged = self._merged(inputs[start : start + step], lanes, workers)
-            results = _min_recall(x, y, merged, workers)
-            if self.sign < 0:
-                np.negative(results, out=results)
-            _spread(results > 0 if self.clips else results, self.rows, out[start : start + step], workers)
+        columns = self._column_classes(len(inputs), lanes)
+        x, y = (checks.plain(self._signed(each, lanes)) for each in (columns.values, self.rows.values))
+        # A chunk of inputs fits the cache, unless it needs more of them to repay building the matrix.
+        width = max(inputs.shape[1], out.shape[1])
+        step = max(_CACHED_ENTRIES // width, min(8 * len(x), _CHUNK_ENTRIES // width), 1)
+        chunks = [slice(*each) for each in threads.split(len(inputs), len(inputs) // step)] if len(inputs) else []
+        outer, inner = (workers, 1) if len(chunks) >= 4 * (workers or threads.available_cores()) else (1, workers)
+
+        def task(start: int, stop: int) -> None:
+            for chunk in chunks[start:stop]:
+                results = _min_recall(x, y, self._merged(inputs[chunk], columns, lanes, inner), inner)
+                if self.sign < 0:
+                    np.negative(results, out=results)
+                _spread(results > 0 if self.clips else results, self.rows, out[chunk], inner)
+
+        threads.run_ranges(task, len(chunks), step * width * len(x), outer)
         return out
 
-    def signed(self, values: Array, lanes: Type) -> Array:
-        """`values` as the min memory sees them."""
-        values = values.astype(lanes, copy=False)
-        return values if self.sign > 0 else -values
+    def _column_classes(self, inputs: int, lanes: Type) -> Classes:
+        """The classes of columns; or each column alone, if few rows make multiplying cheaper than merging."""
+        (patterns, n), rows = self.x.shape, self.rows.values.shape[1]
+        if _dense_cost(patterns, n, rows, inputs, lanes.itemsize) < n * (_MERGE_COST * inputs + patterns):
+            return Classes(self.x, np.arange(n))
+        if self._columns is None:
+            self._columns = classes_of(self.x)
+        return self._columns
 
-    def _merged(self, inputs: Array, lanes: Type, workers: int | None) -> Array:
-        """Of the inputs to one class of columns, only the greatest matters."""
-        count, member = self.columns.values.shape[1], self.columns.member
-        if count == len(member):
-            return checks.plain(self.signed(inputs, lanes))
-        merged = np.empty((len(inputs), count), lanes)
+    def _signed(self, values: Array, lanes: Type, out: Array | None = None) -> Array:
+        """`values` as the min memory sees them."""
+        return np.multiply(values, self.sign, out, dtype=lanes, casting="unsafe")
+
+    def _merged(self, inputs: Array, columns: Classes, lanes: Type, workers: int | None) -> Array:
+        """The signed inputs by class. Of the inputs to one class of columns, only the greatest matters."""
+        merged = np.empty((len(inputs), columns.values.shape[1]), lanes)
         lowest = lanes.type(-math.inf if lanes.kind == "f" else ranges.span(lanes)[0])
+        is_each_alone = merged.shape == inputs.shape
 
         def task(start: int, stop: int) -> None:
             part = inputs[start:stop]
-            part = checks.plain(part, np.uint8 if part.dtype == bool else None)
-            greatest_of_each(part, member, self.sign, lowest, merged[start:stop])
+            if is_each_alone:
+                self._signed(part, lanes, merged[start:stop])
+            else:
+                part = checks.plain(part, np.uint8 if part.dtype == bool else None)
+                greatest_of_each(part, columns.member, self.sign, lowest, merged[start:stop])
 
-        threads.run_ranges(task, len(inputs), len(member), workers)
+        threads.run_ranges(task, len(inputs), inputs.shape[1] * (0.15 if is_each_alone else _MERGE_COST), workers)
         return checks.plain(merged)
 
 

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from noise.images import require_binary
 from recognition.lattice import engine
 from recognition.lattice.associations import KINDS, as_outputs, associations
+from recognition.lazy import stays_lazy
 from recognition.memories import as_inputs, as_patterns, axis_coords, new_memory
 from tropical.runtime import checks
 
@@ -47,6 +48,7 @@ def learn(x: ArrayLike, y: ArrayLike | None = None, kind: str = "min") -> xr.Dat
     return new_memory("lattice", variables, kind=kind, mode="autoassociative" if y is None else "heteroassociative")
 
 
+@stays_lazy(lambda memory, x: associations(memory).x.ndim - 1)
 def recall(memory: xr.Dataset, x: ArrayLike, *, workers: int | None = None) -> xr.DataArray:
     """Recall the output for one input, or for each of a stack.
 

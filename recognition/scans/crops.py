@@ -45,6 +45,11 @@ def as_crops(images: Any) -> tuple[Sequence[Array] | Array, Samples]:
     return stack[None] if single else stack, samples_of(images, single)
 
 
+def has_channels(pixels: Array) -> bool:
+    """Whether the last axis holds colours, or a lone gray channel."""
+    return is_color(pixels) or (pixels.ndim > 2 and pixels.shape[-1] == 1 and pixels.shape[-2] > 4)
+
+
 def _refuse_path(name: str, value: Any) -> None:
     if isinstance(value, str | bytes | os.PathLike):
         raise TypeError(f"{name} is the path {value!r}; read it with recognition.read_image")
@@ -56,7 +61,7 @@ def _pixels(name: str, value: Any) -> Array:
     pixels = checks.real_array(name, value)
     if pixels.dtype.kind == "f" and pixels.size and not np.isfinite([pixels.min(), pixels.max()]).all():
         checks.finite(name, pixels)
-    return pixels[..., 0] if pixels.ndim > 2 and pixels.shape[-1] == 1 and pixels.shape[-2] > 4 else pixels
+    return pixels[..., 0] if has_channels(pixels) and pixels.shape[-1] == 1 else pixels
 
 
 def _crop(name: str, value: Any) -> Array:

@@ -10,9 +10,10 @@ import xarray as xr
 from recognition import eroded
 from recognition.lattice.associations import flat
 from recognition.lattice.kernels import read_kernels
+from recognition.lazy import stays_lazy
 from recognition.memories import as_labels, check_model, group_labels, stored_labels
 from recognition.scans import canvas, templates, twins
-from recognition.scans.crops import Masks, as_crops, masks_of
+from recognition.scans.crops import Masks, as_crops, has_channels, masks_of
 from tropical.runtime import checks, threads
 from tropical.runtime.checks import Array
 
@@ -100,6 +101,7 @@ def _warn_of_lookalikes(memory: xr.Dataset) -> None:
         warnings.warn(f"these labels look the same, so recall may confuse them: {listed}", stacklevel=3)
 
 
+@stays_lazy(lambda memory, images: 2 + has_channels(images))
 def recall(memory: xr.Dataset, images: Any, *, workers: int | None = None) -> xr.Dataset:
     """Recognise one crop, a stack or a list of them. A crop's result does not depend on the others.
 

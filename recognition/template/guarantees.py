@@ -4,8 +4,6 @@ Let x be stored pattern μ, and ν a rival. μ leads by g = score_ν(x) − scor
 lowers that lead by a_j = (w_j^μ − w_j^ν)·(2x_j − 1), a whole number from −1 to 4.
 """
 
-from collections.abc import Iterator
-
 import numpy as np
 import xarray as xr
 
@@ -14,6 +12,8 @@ from recognition.template.memory import DEEPEST, Templates, read_templates
 from tropical.runtime import threads
 from tropical.runtime.checks import Array
 from tropical.runtime.compiling import compiled
+from tropical.runtime.lanes import REGISTER_BYTES
+from tropical.runtime.vectors import bits, greater, lane_count, load, popcount, select, vector
 
 _LOSSES = np.arange(1 - DEEPEST, 2 * DEEPEST + 1)  # every value that a_j can take
 _NEGLIGIBLE = 1e-30
@@ -39,24 +39,37 @@ def certify(memory: xr.Dataset, *, workers: int | None = None) -> xr.Dataset:
     templates = read_templates(memory)
     weights = _single_weights(templates)
 
-    def fewest_flips(mu: int) -> Array:
-        """For each rival, the flips that bring μ's lead down to 0, the most harmful first."""
-        flips = np.full(len(weights), weights.shape[1] + 1)
-        for nu, lead, losses in _contests(weights, mu):
-            flips[nu] = 0
-            for loss in _LOSSES[_LOSSES > 0][::-1]:
-                taken = min(np.count_nonzero(losses == loss), max(-(-lead // loss), 0))
-                flips[nu], lead = flips[nu] + taken, lead - taken * loss
-        return flips
-
-    parts = threads.run_ranges(
-        lambda a, b: [fewest_flips(mu) for mu in range(a, b)], len(weights), weights.size, workers
-    )
-    flips = np.array([row for part in parts for row in part])
-    variables = {"radius": flips.min(axis=1) - 1, "rival": templates.labels[flips.argmin(axis=1)]}
+    flips, rivals = np.empty((2, len(weights)), np.int64)
+    cost = 30 * len(weights) + weights.size / 8
+    threads.run_ranges(lambda a, b: _fewest_flips(weights, flips, rivals, a, b), len(weights), cost, workers)
+    variables = {"radius": flips - 1, "rival": templates.labels[rivals]}
     return xr.Dataset(
         {name: ("pattern", each) for name, each in variables.items()}, {"label": ("pattern", templates.labels)}
     )
+
+
+@compiled
+def _fewest_flips(weights: Array, flips: Array, rivals: Array, start: int, stop: int) -> None:
+    """For these patterns, the fewest flips that leave no lead over some rival, taking the most harmful first."""
+    like = vector(weights.dtype, REGISTER_BYTES)
+    count, size = weights.shape
+    losses = np.empty(2 * DEEPEST + 1, np.int64)  # how many pixels have each a_j above 0
+    for mu in range(start, stop):
+        flips[mu], rivals[mu] = size + 1, mu
+        for nu in range(count):
+            losses[:] = lead = needed = 0
+            for j in range(0, size, lane_count(like)):
+                own, other = load(like, weights, (mu, j), size - j), load(like, weights, (nu, j), size - j)
+                agreement = select(own > 0, other, 0 - other)
+                for depth in range(DEEPEST):
+                    lead += int(popcount(bits(agreement < -depth)))
+                for loss in range(1, len(losses)):
+                    losses[loss] += int(popcount(bits(greater(own, 0 - own) - agreement == loss)))
+            for loss in range(len(losses) - 1, 0, -1):
+                taken = min(losses[loss], max(-(-lead // loss), 0))
+                needed, lead = needed + taken, lead - taken * loss
+            if nu != mu and needed < flips[mu]:
+                flips[mu], rivals[mu] = needed, nu
 
 
 def error_rate(memory: xr.Dataset, profile: xr.Dataset, *, peak_rate: float | None = None) -> xr.DataArray:
@@ -79,8 +92,10 @@ def error_rate(memory: xr.Dataset, profile: xr.Dataset, *, peak_rate: float | No
         ring = np.full(pattern.size, len(faults.chance))  # the last stands for pixels that never flip
         for fault, (start, stop) in enumerate(zip(faults.start, faults.stop, strict=True)):
             ring[faults.pixels[start:stop]] = fault
-        for _, lead, losses in _contests(weights, mu):
-            cells = ring * len(_LOSSES) + (losses - _LOSSES[0])
+        agreements = np.delete(weights, mu, axis=0) * np.sign(weights[mu])
+        unopposed = ring * len(_LOSSES) + (abs(weights[mu]) - _LOSSES[0])
+        for lead, agreement in zip(-agreements.clip(max=0).sum(axis=1), agreements, strict=True):
+            cells = unopposed - agreement
             counts = np.bincount(cells, minlength=(len(faults.chance) + 1) * len(_LOSSES)).reshape(-1, len(_LOSSES))
             rates[mu] += _chance_of_losing(lead, counts[:-1], faults.chance)
     attrs = setting_attrs(None, peak_rate)
@@ -94,16 +109,7 @@ def _single_weights(templates: Templates) -> Array:
             f"memory's template for {templates.labels[averaged][0].item()!r} is averaged or edited; guarantees "
             "need exactly one pattern for each label"
         )
-    return weights.astype(np.int8)
-
-
-def _contests(weights: Array, mu: int) -> Iterator[tuple[int, int, Array]]:
-    """Each rival ν, with μ's lead g over it and the losses a_j."""
-    side = np.sign(weights[mu])
-    for nu in range(len(weights)):
-        if nu != mu:
-            agreement = weights[nu] * side
-            yield nu, -int(np.minimum(agreement, 0).sum()), abs(weights[mu]) - agreement
+    return weights.astype(np.int8, order="C")
 
 
 @compiled

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 import noise
 from noise.images import require_binary
+from recognition.lazy import stays_lazy
 from recognition.memories import (
     as_inputs,
     as_labels,
@@ -72,6 +73,7 @@ def weights_of(patterns: Array) -> Array:
     return tau.clip(-DEEPEST, DEEPEST, out=tau)
 
 
+@stays_lazy(lambda memory, images: 2)
 def recall(memory: xr.Dataset, images: ArrayLike, *, workers: int | None = None) -> xr.Dataset:
     """Find the template with the least score Σ_j max(w_j, 0) − Σ_j w_j x_j, for one bool image or a stack.
 

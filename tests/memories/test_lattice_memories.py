@@ -37,7 +37,12 @@ def test_megapixel_recall_is_exact_and_small(patterns):
 @pytest.mark.parametrize("dense_cost", [0, np.inf])
 def test_results_survive_being_cut_into_many_calls(monkeypatch, dense_cost):
     x, inputs = np.random.default_rng(0).integers(0, 6, (2, 5, 700))
-    for name, value in ("_dense_cost", lambda *sizes: dense_cost), ("_BLOCK_ENTRIES", 100), ("_CHUNK_ENTRIES", 1500):
+    for name, value in (
+        ("_dense_cost", lambda *sizes: dense_cost),
+        ("_BLOCK_ENTRIES", 100),
+        ("_CHUNK_ENTRIES", 1500),
+        ("_CACHED_ENTRIES", 1),
+    ):
         monkeypatch.setattr(engine, name, value)
     monkeypatch.setattr(threads, "LONGEST_CALL", 300)
     monkeypatch.setattr(threads, "LEAST_SHARE", 100)

@@ -80,6 +80,7 @@ def dot(
 
     Every dimension that both have is matched by label, and different label sets are an error. The result
     has the other shared dimensions, then a's own, then b's own. Types and errors are those of `matmul`.
+    Chunked operands stay lazy, however they are cut.
 
     Examples
     --------

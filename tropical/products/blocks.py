@@ -18,6 +18,7 @@ from tropical.runtime.lanes import REGISTER_BYTES
 from tropical.semirings import Residual, Semiring
 
 _EDGE = 128  # blocks are cut at multiples of this, which every tile divides
+_BANDWIDTH = 30  # bytes in a nanosecond
 _CONVERTED_DEPTH = 256
 _CONVERTED_ENTRIES = 2**18  # an operand of another type than the lanes is converted this much at a time
 
@@ -90,6 +91,8 @@ def multiply_thin(semiring: Semiring, a: Array, b: Array, out: Array, workers: i
     lanes, width = out.dtype, REGISTER_BYTES // out.itemsize
     bounds = ranges.safe_entries(semiring, matrix.dtype, v, lanes)
     by_rows = matrix.strides[2] == matrix.itemsize and matrix.shape[2] >= width
+    if not by_rows and len(matrix) == 1 and threads.worker_count(workers, matrix.nbytes / _BANDWIDTH) > 1:
+        return _multiply_thin_by_depth(semiring, a, b, out, workers)
     loop = _thin_loop(thin.matrix_by_vector if by_rows else thin.vector_by_matrix, semiring, matrix.dtype, lanes)
 
     def multiply(s: slice, i: slice, _: slice, k: slice) -> bool:
@@ -101,10 +104,22 @@ def multiply_thin(semiring: Semiring, a: Array, b: Array, out: Array, workers: i
         return loop(semiring.tag, block if by_rows else block.mT, factors, sums[s, i], first, *bounds)
 
     def traffic(count: int, rows: int, columns: int, depth: int) -> float:
-        return count * rows * (10 * by_rows + depth * out.itemsize / 30)
+        return count * rows * (10 * by_rows + depth * out.itemsize / _BANDWIDTH)
 
     clean = _run(multiply, (*sums.shape, 1), matrix.shape[2], traffic, False, workers)
     return clean and bool(v.min() >= semiring.least)
+
+
+def _multiply_thin_by_depth(semiring: Semiring, a: Array, b: Array, out: Array, workers: int | None) -> bool:
+    """Share out k and add up the parts, which lets each thread read whole rows."""
+
+    def task(start: int, stop: int) -> tuple[bool, Array]:
+        part = np.empty_like(out)
+        return multiply_thin(semiring, a[:, :, start:stop], b[:, start:stop], part, 1), part
+
+    clean, parts = zip(*threads.run_ranges(task, a.shape[2], out.nbytes / _BANDWIDTH, workers), strict=True)
+    semiring.plus.reduce(parts, out=out)
+    return all(clean)
 
 
 def _run(

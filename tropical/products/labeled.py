@@ -9,7 +9,7 @@ import xarray as xr
 
 from tropical.labels import matched
 from tropical.products.arrays import product
-from tropical.runtime import checks
+from tropical.runtime import checks, chunks
 from tropical.semirings import Semiring
 
 
@@ -34,17 +34,23 @@ def contract(
     left, right = (a.variable.transpose(*shared, *rows, inner[0]), b.variable.transpose(*shared, inner[1], *columns))
     lead, depth = left.shape[: len(shared)], a.sizes[inner[0]]
     row_shape, column_shape = left.shape[len(shared) : -1], right.shape[len(shared) + 1 :]
-    results = product(
-        semiring,
-        checks.real_array("a", left.data).reshape(*lead, math.prod(row_shape), depth),
-        checks.real_array("b", right.data).reshape(*lead, depth, math.prod(column_shape)),
-        workers,
-        witnessed,
-    )
+    x, y = (_values(name, each) for name, each in (("a", left), ("b", right)))
+    x, y = x.reshape(*lead, math.prod(row_shape), depth), y.reshape(*lead, depth, math.prod(column_shape))
+    if witnessed or (isinstance(x, np.ndarray) and isinstance(y, np.ndarray)):
+        results = product(semiring, np.asarray(x), np.asarray(y), workers, witnessed)
+    else:
+        from tropical.products.lazy import lazy_product
+
+        results = lazy_product(semiring.name, x, y, workers), None
     coords = {**_kept_coords(b, inner[1]), **_kept_coords(a, inner[0])}
     dims, shape = (*shared, *rows, *columns), (*lead, *row_shape, *column_shape)
-    value, witness = (x if x is None else xr.DataArray(x.reshape(shape), coords, dims) for x in results)
+    value, witness = (x if x is None else xr.DataArray(xr.Variable(dims, x.reshape(shape)), coords) for x in results)
     return value, witness
+
+
+def _values(name: str, operand: xr.Variable) -> Any:
+    data = chunks.chunked_data(name, operand.data)
+    return checks.real_array(name, operand.data) if data is None else data
 
 
 def _kept_coords(array: xr.DataArray, summed: Hashable) -> dict[Hashable, Any]:

@@ -8,10 +8,12 @@ and have the type of the lanes. Each function says whether all the matrix's entr
 from tropical.runtime.checks import Array
 from tropical.runtime.compiling import compiled, inlined
 from tropical.runtime.lanes import REGISTER_BYTES
-from tropical.runtime.vectors import Vector, bits, lane, lane_count, load, store, vector
+from tropical.runtime.vectors import Vector, bits, lane, lane_count, load, prefetch, store, vector
 from tropical.semirings import Tag, is_outside, plus, times, zero
 
-# A row's last step overlaps the one before it instead of being masked: a ⊕ a = a.
+# The two halves of the matrix are read side by side, each a page ahead, which keeps enough reads in flight.
+# A middle row may be read twice, and a row's last step overlaps the one before it: a ⊕ a = a.
+_AHEAD = 4096  # bytes
 
 
 @compiled
@@ -22,18 +24,24 @@ def matrix_by_vector(tag: Tag, matrix: Array, v: Array, out: Array, first: int, 
     count, rows, depth = matrix.shape
     suspects = like != like
     for s in range(count):
-        for i in range(0, rows, 2):  # two streams keep more reads in flight
-            other = min(i + 1, rows - 1)
+        for i in range((rows + 1) // 2):
+            other = i + rows // 2
             upper = lower = zero(tag, like)
             for start in range(0, depth, width):
                 k = min(start, depth - width)
                 factors = load(like, v, (s, k), width)
-                x, y = load(like, matrix, (s, i, k), width), load(like, matrix, (s, other, k), width)
+                x, y = _read(like, matrix, s, i, k), _read(like, matrix, s, other, k)
                 suspects |= is_outside(x, low, high) | is_outside(y, low, high)
-                upper, lower = (plus(tag, times(tag, x, factors), upper), plus(tag, times(tag, y, factors), lower))
+                upper, lower = plus(tag, times(tag, x, factors), upper), plus(tag, times(tag, y, factors), lower)
             _put_sum(tag, upper, out, (s, i), first)
             _put_sum(tag, lower, out, (s, other), first)
     return bits(suspects) == 0
+
+
+@inlined
+def _read(like: Vector, matrix: Array, s: int, row: int, column: int) -> Vector:
+    prefetch(matrix, (s, row, column + _AHEAD // matrix.itemsize))
+    return load(like, matrix, (s, row, column), lane_count(like))
 
 
 @inlined
@@ -52,12 +60,12 @@ def vector_by_matrix(tag: Tag, matrix: Array, v: Array, out: Array, first: int, 
     count, depth, columns = matrix.shape
     suspects = like != like
     for s in range(count):
-        for k in range(0, depth, 2):
-            other = min(k + 1, depth - 1)
+        for k in range((depth + 1) // 2):
+            other = k + depth // 2
             upper, lower = v[s, k], v[s, other]
             for start in range(0, columns, width):
                 j = min(start, columns - width)
-                x, y = load(like, matrix, (s, k, j), width), load(like, matrix, (s, other, j), width)
+                x, y = _read(like, matrix, s, k, j), _read(like, matrix, s, other, j)
                 suspects |= is_outside(x, low, high) | is_outside(y, low, high)
                 total = load(like, out, (s, j), width) if first + k else zero(tag, like)
                 store(out, (s, j), plus(tag, times(tag, y, lower), plus(tag, times(tag, x, upper), total)), width)

@@ -55,6 +55,23 @@ def uniform(state: State) -> tuple[State, float]:
 
 
 @inlined
+def coins(state: State, chance: float) -> tuple[State, np.uint64]:
+    """Draw 64 bits that are each 1 with exactly this chance.
+
+    Each bit compares a uniform number with `chance`, one binary digit at a time. Every digit settles
+    half of those still open, so about eight words suffice.
+    """
+    heads, unsettled = np.uint64(0), ~np.uint64(0)
+    while unsettled and chance > 0:
+        state += _GOLDEN
+        settled, chance = unsettled & _mix(state), 2 * chance
+        if chance >= 1:
+            heads, chance = heads | settled, chance - 1
+        unsettled ^= settled
+    return state, heads
+
+
+@inlined
 def below(state: State, count: int) -> tuple[State, int]:
     """Draw a whole number from 0 to `count` − 1."""
     state, u = uniform(state)

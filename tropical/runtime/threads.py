@@ -5,7 +5,7 @@ import itertools
 import math
 import os
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 from tropical.runtime import checks
@@ -103,9 +103,8 @@ def run_ranges(
         finally:
             # The caller works too and drops helpers that never started, so nested calls cannot deadlock.
             helpers = [helper for helper in helpers if not helper.cancel()]
-            wait(helpers)
-    for helper in helpers:
-        helper.result()
+        for helper in helpers:  # after an error or Ctrl-C nobody waits: they write only to the abandoned result
+            helper.result()
     return [results[start] for start, _ in ranges]
 
 

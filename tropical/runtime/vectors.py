@@ -124,6 +124,19 @@ def store(typing: Any, array: Any, index: Any, source: Any, count: Any) -> Any:
     return types.void(array, types.unliteral(index), source, types.intp), emit
 
 
+@_primitive
+def prefetch(typing: Any, array: Any, index: Any) -> Any:
+    """Ask for `array[index]` to be brought into the cache. The index may lie past the end."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        pointer, _ = _address(context, builder, VectorType(array.dtype, 1), signature.args, values)
+        reading, nearest_cache, data = map(cgutils.int32_t, (0, 3, 1))
+        pointer = builder.bitcast(pointer, cgutils.voidptr_t)
+        call(builder, "llvm.prefetch.p0", ir.VoidType(), pointer, reading, nearest_cache, data)
+
+    return types.void(array, types.unliteral(index)), emit
+
+
 def _address(context: Any, builder: Any, stored: VectorType, kinds: Any, values: Any) -> tuple[Any, Any]:
     """The address of `array[index]` as that of a vector, and the alignment that can be relied on."""
     (array_type, index_type), (array, index) = kinds, values
