@@ -9,6 +9,7 @@ import xarray as xr
 from noise.distance import METRICS, UNREACHABLE, signed_distance
 from noise.images import WHITE, image_array, kind_of, require_levels
 from noise.profiles import new_profile, ratio
+from tropical.labels import aligned
 from tropical.runtime import checks, threads
 from tropical.runtime.checks import Array
 
@@ -22,7 +23,8 @@ def estimate_profile(originals: Any, scans: Any, metric: str = "chessboard") -> 
     ----------
     originals, scans : (..., y, x) array-like, or lists of them
         All bool, or all gray on the scale 0 to 255. Leading axes broadcast, so one original may
-        stand beside a stack of its scans. Pairs in a list may differ in size.
+        stand beside a stack of its scans. Pairs in a list may differ in size, and `DataArray`s
+        are matched by label.
     metric : {"chessboard", "taxicab"}
 
     Returns
@@ -57,6 +59,9 @@ def _pairs(originals: Any, scans: Any) -> Iterator[tuple[Array, Array]]:
         for original, scan in zip(originals, scans, strict=True):
             yield from _pairs(original, scan)
         return
+    if checks.is_labeled(originals) and checks.is_labeled(scans):
+        shared = [dim for dim in originals.dims[:-2] if dim in scans.dims and scans.ndim >= originals.ndim]
+        scans = aligned("scans", scans, "originals", originals, [*shared, *originals.dims[-2:]])
     original, scan = image_array("originals", originals), image_array("scans", scans)
     lead = zip(original.shape[-3::-1], scan.shape[-3::-1], strict=False)
     if original.shape[-2:] != scan.shape[-2:] or any(m != n and 1 not in (m, n) for m, n in lead):

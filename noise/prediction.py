@@ -1,6 +1,8 @@
 """The exact probability that noise leaves a kernel whole. It replaces the paper's Theorem 3, which is false."""
 
+import bisect
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -8,8 +10,9 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from noise.distance import signed_distance
-from noise.faults import faults_of, setting_attrs
+from noise.faults import Faults, faults_of, setting_attrs
 from noise.images import image_array, image_dims, kind_of
+from tropical.labels import require_free
 from tropical.runtime import checks
 from tropical.runtime.checks import Array
 
@@ -44,8 +47,8 @@ def survival(
     depths = [checks.integer("depth", each) for each in (depth if np.ndim(depth) else [depth])]
     chances = np.empty((*images.shape[:-2], len(depths)))
     for index in np.ndindex(images.shape[:-2]):
-        curve = _curve(images[index], profile, draws, peak_rate)
-        chances[index] = [curve[min(each, len(curve) - 1)] for each in depths]
+        curve, _ = _curve(images[index], profile, draws, peak_rate)
+        chances[index] = [curve(each) for each in depths]
     result = _over_stack(chances, image, "survival", draws, peak_rate, "depth").assign_coords(depth=depths)
     return result if np.ndim(depth) else result.isel(depth=0)
 
@@ -75,50 +78,49 @@ def least_depth(
     probability = checks.number("probability", probability, least=0, most=1)
     depths = np.empty(images.shape[:-2], np.int64)
     for index in np.ndindex(depths.shape):
-        curve = _curve(images[index], profile, draws, peak_rate)
-        depth = depths[index] = np.argmax(curve >= probability)
+        curve, certain = _curve(images[index], profile, draws, peak_rate)
+        depth = depths[index] = bisect.bisect_left(range(certain), probability, key=curve)
         if kind_of(images) == "binary" and not (signed_distance(images[index], profile.attrs["metric"]) > depth).any():
             raise ValueError(
                 f"probability is {probability}, but {f'image {index}' if index else 'the image'} is eroded away at "
-                f"depth {depth}, and no shallower kernel survives more often than {curve[:depth].max(initial=0):.3g}"
+                f"depth {depth}, and shallower kernels survive with at most {curve(depth - 1) if depth else 0:.3g}"
             )
     return _over_stack(depths, image, "depth", draws, peak_rate).assign_attrs(probability=probability)
 
 
-def _curve(image: Array, profile: xr.Dataset, draws: int | None, peak_rate: float | None) -> Array:
-    """Survival at depths 0, 1, …, up to the first at which it is certain."""
+def _curve(
+    image: Array, profile: xr.Dataset, draws: int | None, peak_rate: float | None
+) -> tuple[Callable[[int], float], int]:
+    """Survival as a function of depth, and a depth at which it is certain."""
     faults = faults_of(image, profile, draws, peak_rate)
-    if kind_of(image) == "binary":
-        tau = signed_distance(image, profile.attrs["metric"]).ravel()[faults.pixels[faults.start]]
-        deeper = tau > np.arange(tau.max(initial=0) + 1)[:, None]  # (depth, ring)
-        if draws is not None:
-            return (1 - deeper @ faults.chance).clip(0, 1) ** draws
-        return np.prod((1 - faults.chance) ** (deeper * (faults.stop - faults.start)), axis=1)
-    # A level is clipped at 0, so only those above the depth can fall by more than it.
-    depths = np.arange(min(faults.drop.max(initial=0), math.ceil(image.max(initial=0))) + 1)
-    exposed = image.size - np.searchsorted(np.sort(image, axis=None), depths, "right")
-    harmful = ((faults.drop > depths[:, None]) @ faults.chance).clip(0, 1)
+    if kind_of(image) == "gray":
+        return lambda depth: _gray_survival(image, faults, draws, depth), int(faults.drop.max(initial=0))
+    tau = signed_distance(image, profile.attrs["metric"]).ravel()[faults.pixels[faults.start]]
+    pixels, certain = faults.stop - faults.start, int(tau.max(initial=0))
     if draws is None:
+        return lambda depth: float(np.prod(((1 - faults.chance) ** pixels)[tau > depth])), certain
+    return lambda depth: max(1 - faults.chance[tau > depth].sum(), 0.0) ** draws, certain
+
+
+def _gray_survival(image: Array, faults: Faults, draws: int | None, depth: int) -> float:
+    exposed = int(np.count_nonzero(image > depth))  # levels stop at 0, so lower ones cannot fall further than the depth
+    harmful = min(float(faults.chance[faults.drop > depth].sum()), 1.0)
+    if draws is None or not exposed or not harmful:
         return (1 - harmful) ** exposed
-    return np.array([_last_draws_spare(draws, image.size, *each) for each in zip(exposed, harmful, strict=True)])
+    # A later draw on a pixel replaces an earlier one. So let each exposed pixel decide beforehand whether its
+    # last draw would harm it: the kernel survives if all the draws miss those that would.
+    from scipy.special import gammaln, xlog1py, xlogy
 
-
-def _last_draws_spare(draws: int, size: int, exposed: int, harmful: float) -> float:
-    """E[(1 − harmful)^D], where D counts the distinct exposed pixels that the draws hit.
-
-    A later draw on a gray pixel replaces an earlier one, so each pixel that is hit risks harm just once.
-    """
-    if not exposed or not harmful:
-        return 1.0
-    distinct = np.arange(min(draws, exposed) + 1)
-    fresh = (exposed - distinct) / size
-    safe = np.ones(1)  # safe[d]: d distinct pixels hit so far, none of them harmed
-    for _ in range(draws):
-        stay, advance = safe * (1 - fresh[: len(safe)]), safe * fresh[: len(safe)] * (1 - harmful)
-        safe = np.trim_zeros((np.append(stay, 0) + np.append(0, advance))[: len(distinct)], "b")
-        if not safe.size or safe.sum() < 1e-300:
-            return 0.0
-    return float(safe.sum())
+    spread = 40 + 12 * math.sqrt(exposed * harmful)
+    doomed = np.arange(min(math.ceil(exposed * harmful + spread), exposed) + 1)
+    logs = (
+        xlogy(doomed, harmful)
+        + xlog1py(exposed - doomed, -harmful)
+        - gammaln(doomed + 1)
+        - gammaln(exposed - doomed + 1)
+    )
+    binomial = np.exp(logs - logs.max())  # scipy.stats has this too, but takes half a second to import
+    return float(binomial @ (1 - doomed / image.size) ** draws / binomial.sum())
 
 
 def _over_stack(
@@ -129,5 +131,6 @@ def _over_stack(
         return xr.DataArray(
             values, dims=(*image_dims(values.ndim - len(extra) + 2)[:-2], *extra), name=name, attrs=attrs
         )
+    require_free("image", image.dims[:-2], *extra)
     coords = {key: coord for key, coord in image.coords.items() if set(coord.dims) <= set(image.dims[:-2])}
     return xr.DataArray(values, coords, (*image.dims[:-2], *extra), name, attrs)

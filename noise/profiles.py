@@ -46,13 +46,14 @@ def truncate(profile: xr.Dataset, reach: int) -> xr.Dataset:
     """
     check_profile(profile)
     near = profile.isel(distance=abs(profile["distance"].values) <= checks.integer("reach", reach, least=1))
-    return near.assign(share=("distance", _shares(near["frequency"].values))).copy(deep=True)
+    return near.assign(share=("distance", _shares(near["share"].values))).copy(deep=True)
 
 
 def rescale(profile: xr.Dataset, factor: float) -> xr.Dataset:
     """Adapt a profile to images `factor` times the size: distance d moves to sign(d)·⌈|d|·factor⌉.
 
     Frequencies that land together are added, and `rate` becomes their sum over the pixels at stake.
+    A factor above 1 leaves distances in between without noise, so it suits shrinking only.
 
     Examples
     --------
@@ -73,6 +74,7 @@ def rescale(profile: xr.Dataset, factor: float) -> xr.Dataset:
 
     frequency = profile["frequency"].values
     result = new_profile(distance, pooled(frequency), profile.attrs)
+    result["share"] = "distance", pooled(profile["share"].values)
     if "rate" not in profile:
         return result
     rate = profile["rate"].values

@@ -10,6 +10,7 @@ from noise import sampling
 from noise.faults import Faults, anywhere, faults_of, setting_attrs
 from noise.images import WHITE, image_array, kind_of, require_levels
 from noise.profiles import ratio
+from tropical.labels import require_free
 from tropical.runtime import checks, streams, threads
 from tropical.runtime.checks import Array
 from tropical.runtime.streams import Seed
@@ -139,5 +140,6 @@ def _copies(image: Array, faults: Faults, draws: int | None, samples: int, rng: 
 def _labeled(copies: Array, image: Any, attrs: dict[str, Any]) -> xr.DataArray:
     if not checks.is_labeled(image):
         return xr.DataArray(copies, dims=("sample", "y", "x"), name="image", attrs=attrs)
+    require_free("image", image.dims, "sample")
     coords = image.drop_vars("sample", errors="ignore").coords
     return xr.DataArray(copies, coords, ("sample", *image.dims), "image", attrs)

@@ -48,7 +48,7 @@ def binarize(image: ArrayLike, ink: str | None = None, *, workers: int | None = 
         return labeled_like(levels != 0, image, "ink")
     checks.finite("image", levels)
     labels: Any = image
-    if is_color(levels):
+    if is_color(levels) and not (checks.is_labeled(image) and image.dims[-1] in ("y", "x")):
         levels, labels = (
             luminance(levels),
             image[..., 0].reset_coords(drop=True) if checks.is_labeled(image) else None,

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from tropical.labels import matched
+from tropical.labels import aligned, matched, require_free
 from tropical.runtime import checks
 from tropical.runtime.checks import Array
 
@@ -25,6 +25,9 @@ def new_memory(model: str, variables: Mapping[str, Any], coords: Any = None, **a
 
 def as_patterns(name: str, value: Any, *, ndim: int | None = None) -> xr.DataArray:
     """A copy of `value` over (pattern, ...), keeping its labels if it has any. `ndim` is that of one pattern."""
+    if checks.is_labeled(value):
+        value = value.transpose("pattern", ..., missing_dims="ignore")
+        require_free(name, value.dims[1:], "sample")
     array = checks.real_array(name, value)
     if not array.ndim or not array.size or (ndim is not None and array.ndim != ndim + 1):
         axes = ", ".join(_DEFAULT_DIMS[ndim]) if ndim else "..."
@@ -48,6 +51,14 @@ def with_axes(patterns: xr.DataArray) -> xr.DataArray:
 def _plain_labels(labels: Array) -> Array:
     is_text = labels.dtype.kind in "OT" and all(isinstance(label, str) for label in labels)
     return np.array(labels.tolist(), str) if is_text else labels.copy()
+
+
+def paired(name: str, value: Any, other_name: str, other: Any) -> Any:
+    """`value` in the order of the stack `other`, if both are `DataArray`s with labels along one dimension."""
+    if not (checks.is_labeled(value) and checks.is_labeled(other)):
+        return value
+    dim = "pattern" if "pattern" in other.dims else next(iter(other.dims), None)
+    return matched(name, value, dim, other_name, other, dim) if dim in value.indexes else value
 
 
 def as_labels(name: str, value: Any, count: int, items: str = "patterns") -> Array:
@@ -111,6 +122,10 @@ def stored(
         wanted = " or ".join(_TYPE_WORDS[kind] for kind in kinds if kind in _TYPE_WORDS)
         raise TypeError(f"memory's {name!r} has dtype {variable.dtype}; it must be {wanted}")
     axes = json.loads(variable.attrs.get("axes", "[]"))
+    if len(axes) == variable.ndim - 1 and {along, *axes} != set(variable.dims):
+        places = zip(variable.dims, (along, *axes), strict=True)
+        if any(dim != axis for dim, axis in places if dim == along or dim in axes):
+            raise ValueError(f"memory's {name!r} was both renamed and transposed, so the order of its axes is lost")
     order = (
         (along, *axes) if {along, *axes} == set(variable.dims) else (along, *(d for d in variable.dims if d != along))
     )
@@ -165,10 +180,8 @@ def samples_of(value: Any, single: bool) -> Samples:
 def as_inputs(name: str, value: Any, patterns: xr.DataArray) -> tuple[Array, Samples]:
     """`value` as a finite stack of inputs like `patterns`. A `DataArray` is matched to them by name and label."""
     dims, shape = patterns.dims[1:], patterns.shape[1:]
-    if checks.is_labeled(value) and set(dims) <= set(value.dims):
-        value = value.transpose(..., *dims)
-        for dim in dims:
-            value = matched(name, value, dim, "the memory", patterns, dim)
+    if checks.is_labeled(value):
+        value = aligned(name, value, "the memory", patterns, dims)
     array = checks.real_array(name, value)
     if array.shape != shape and array.shape[1:] != shape:
         raise ValueError(

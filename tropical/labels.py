@@ -1,6 +1,6 @@
 """Carrying and aligning the labels of a `DataArray`. Only functions that were given one import this module."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -30,6 +30,33 @@ def matched(
     return array.isel({dim: own.get_indexer(wanted)})
 
 
+def aligned(
+    name: str, array: xr.DataArray, other_name: str, other: xr.DataArray, dims: Sequence[Hashable]
+) -> xr.DataArray:
+    """`array` with `other`'s `dims` last, in that order, and matched by label.
+
+    Its last dimensions of other names stand in for those that it lacks. xarray's default names tell
+    nothing unless they are all there.
+    """
+    named = [dim for dim in dims if dim in array.dims]
+    if len(named) < len(dims):
+        named = [dim for dim in named if not str(dim).startswith("dim_")]
+    if array.ndim < len(dims):
+        return array
+    others = [dim for dim in array.dims if dim not in named]
+    last = [dim if dim in named else others.pop() for dim in reversed(dims)][::-1]
+    array = array.transpose(*others, *last)
+    for dim in named:
+        array = matched(name, array, dim, other_name, other, dim)
+    return array
+
+
+def require_free(name: str, dims: Sequence[Hashable], *needed: str) -> None:
+    """Refuse dimensions whose names the result needs for something else."""
+    for dim in set(needed).intersection(dims):
+        raise ValueError(f"{name} has a dimension {dim!r} in a place where the result cannot keep that name; rename it")
+
+
 def _show(labels: Any) -> str:
     return ", ".join(map(repr, np.asarray(labels[:5]).tolist())) + (", …" if len(labels) > 5 else "")
 
@@ -37,6 +64,7 @@ def _show(labels: Any) -> str:
 def squared(a: xr.DataArray) -> xr.DataArray:
     """A square matrix or stack over (..., source, target), with its columns in the order of its rows."""
     *lead, rows, columns = a.dims
+    require_free("a", lead, "source", "target")
     a = matched("a", a, columns, "a", a, rows)
     coords = {name: coord for name, coord in a.coords.variables.items() if coord.dims and set(coord.dims) <= set(lead)}
     for dim in rows, columns:

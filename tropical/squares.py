@@ -29,16 +29,19 @@ class Square(NamedTuple):
 
 
 def as_square(a: Any, semiring: Semiring, *, stack: bool = True, by_name: bool = True) -> Square:
-    """Check the argument `a`. With `by_name`, dimensions called `source` and `target` mean that in either order."""
+    """Check the argument `a`. With `by_name`, dimensions called `source` and `target` mean that wherever they stand."""
+    if by_name and checks.is_labeled(a) and {"source", "target"} <= set(a.dims):
+        a = a.transpose(..., "source", "target")
     values = checks.real_array("a", a)
     if values.ndim < 2 or values.shape[-1] != values.shape[-2] or (values.ndim > 2 and not stack):
         raise ValueError(f"a has shape {values.shape}; it must be a square matrix{', or a stack of them' * stack}")
+    checks.fits_in_memory(f"working on a, of shape {values.shape},", 2 * values.size * max(values.itemsize, 4))
     check_entries("a", values, semiring)
     if not checks.is_labeled(a):
         return Square(values, None)
     from tropical.labels import squared
 
-    labeled = squared(a.transpose(..., "source", "target") if by_name and a.dims[-2:] == ("target", "source") else a)
+    labeled = squared(a)
     return Square(labeled.values, labeled)
 
 

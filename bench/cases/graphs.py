@@ -29,6 +29,7 @@ def ends_in_its_edges(best: xr.Dataset, a: Array) -> bool:
 @case("{function} {n}", function="closure", n=16)
 @case("{function} {n}", function="closure", n=100)
 @case("{function} {n}", target=10, function="closure", n=1024)
+@case("{function} {n}", function="closure", n=1500)
 @case("{function} {n}", function="paths", n=100)
 @case("{function} {n}", target=4, function="paths", n=1024)
 @case("{function} {n}, 4 edges a node", function="closure", n=2000, degree=4)

@@ -5,6 +5,7 @@ import tracemalloc
 from collections.abc import Iterator
 
 import numpy as np
+from scipy.optimize import brentq
 
 import noise
 import recognition
@@ -53,7 +54,15 @@ def templates(context: Context) -> Iterator[Figure]:
     right = template.recall(memory, copies)["winner"].values == truth
     yield Figure("template, 62 glyphs, whole table, peak rate 0.3: % right", 100 * right.mean(), 99.9)
 
-    from scipy.optimize import brentq
+    speckled = np.concatenate(
+        [noise.salt_and_pepper(each, 0.3, samples=context.count(200), rng=context.rng) for each in glyphs]
+    )
+    stored, source = glyphs.reshape(62, -1).astype(np.float32), np.arange(62).repeat(len(speckled) // 62)
+    hamming = (speckled.reshape(len(speckled), -1).astype(np.float32) @ stored.T - stored.sum(axis=1) / 2).argmax(
+        axis=1
+    )
+    for name, winner in ("template", template.recall(memory, speckled)["winner"].values), ("Hamming", hamming):
+        yield Figure(f"{name}, 62 glyphs, 30% salt and pepper: % right", 100 * (winner == source).mean())
 
     peak_rate = brentq(
         lambda rate: float(template.error_rate(memory, profile, peak_rate=rate).mean()) - 0.005, 0.1, 1, xtol=1e-3

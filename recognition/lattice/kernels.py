@@ -11,7 +11,7 @@ import noise
 from noise.images import WHITE, kind_of, require_binary
 from recognition.lattice.associations import Associations, as_outputs, flat
 from recognition.lattice.classes import classes_of
-from recognition.memories import Samples, as_inputs, as_patterns, new_memory, stored
+from recognition.memories import Samples, as_inputs, as_patterns, new_memory, paired, stored
 from tropical.runtime import checks
 from tropical.runtime.checks import Array
 
@@ -25,7 +25,7 @@ def learn_kernels(model: str, patterns: Any, depth: Any, outputs: Any, algebra: 
         require_binary("patterns", original.values)
     attrs: dict[str, Any] = {"algebra": algebra}
     if kernels is not None:
-        values = _own_kernels(kernels, original)
+        values = _own_kernels(paired("kernels", kernels, "patterns", patterns), original)
     elif original.dtype == bool:
         attrs["depth"] = checks.integer("depth", depth)
         values = noise.erode(original.values, depth).values
@@ -117,10 +117,14 @@ def read_kernels(memory: xr.Dataset) -> Kernels:
     _require_ink(kernel)
     if "output" in memory:
         return Kernels(original, kernel, stored(memory, "output", "b"), None, algebra)
+    advice = "recognition.template has no such limit"
+    checks.fits_in_memory(f"recalling {len(kernel):,} kernels against each other", 24 * len(kernel) ** 2, advice)
     one_hot, height = np.eye(len(kernel), dtype=bool), 1
     if kernel.dtype != bool:
         height = max(WHITE, int(np.ceil(kernel.values.max().item() - kernel.values.min().item())))
-        one_hot = one_hot * np.min_scalar_type(height).type(height)
+        one_hot = one_hot * (np.uint8 if height == WHITE else np.float64 if kernel.dtype.kind == "f" else np.uint64)(
+            height
+        )
     target = xr.DataArray(one_hot, {"output_pattern": kernel["pattern"].values}, ("pattern", "output_pattern"))
     return Kernels(original, kernel, target, height, algebra)
 

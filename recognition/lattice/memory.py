@@ -10,7 +10,7 @@ from noise.images import require_binary
 from recognition.lattice import engine
 from recognition.lattice.associations import KINDS, as_outputs, associations
 from recognition.lazy import stays_lazy
-from recognition.memories import as_inputs, as_patterns, axis_coords, new_memory
+from recognition.memories import as_inputs, as_patterns, axis_coords, new_memory, paired
 from tropical.runtime import checks
 
 
@@ -105,7 +105,7 @@ def extend(memory: xr.Dataset, x: ArrayLike, y: ArrayLike | None = None) -> xr.D
     if y is None:
         return learn(longer, None, pairs.kind)
     outputs = pairs.y.rename(dict(zip(pairs.y.dims[1:], pairs.output_labels()[0], strict=True)))
-    return learn(longer, _appended("y", outputs, y), pairs.kind)
+    return learn(longer, _appended("y", outputs, paired("y", y, "x", x)), pairs.kind)
 
 
 def _appended(name: str, patterns: xr.DataArray, value: Any) -> xr.DataArray:

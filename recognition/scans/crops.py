@@ -30,6 +30,7 @@ class Masks(NamedTuple):
 
 def as_crops(images: Any) -> tuple[Sequence[Array] | Array, Samples]:
     """Check one crop, a stack, or a list of crops that may differ in size and type."""
+    images = _upright(images)
     if isinstance(images, np.ndarray) and images.dtype == object and images.ndim == 1:
         images = list(images)
     if not hasattr(images, "__array_interface__") and not hasattr(images, "__array__") and np.iterable(images):
@@ -43,6 +44,13 @@ def as_crops(images: Any) -> tuple[Sequence[Array] | Array, Samples]:
     if len(stack) or single:
         _check_shape("images" if single else "each of images", stack if single else stack[0])
     return stack[None] if single else stack, samples_of(images, single)
+
+
+def _upright(images: Any) -> Any:
+    """A `DataArray` that names its rows and columns, with them in the usual order."""
+    if checks.is_labeled(images) and {"y", "x"} <= set(images.dims):
+        return images.transpose(..., "y", "x", "channel", missing_dims="ignore")
+    return images
 
 
 def has_channels(pixels: Array) -> bool:
@@ -66,7 +74,7 @@ def _pixels(name: str, value: Any) -> Array:
 
 def _crop(name: str, value: Any) -> Array:
     _refuse_path(name, value)
-    crop = _pixels(name, value)
+    crop = _pixels(name, _upright(value))
     _check_shape(name, crop)
     return crop
 

@@ -11,7 +11,7 @@ from recognition import eroded
 from recognition.lattice.associations import flat
 from recognition.lattice.kernels import read_kernels
 from recognition.lazy import stays_lazy
-from recognition.memories import as_labels, check_model, group_labels, stored_labels
+from recognition.memories import as_labels, check_model, group_labels, paired, stored_labels
 from recognition.scans import canvas, templates, twins
 from recognition.scans.crops import Masks, as_crops, has_channels, masks_of
 from tropical.runtime import checks, threads
@@ -67,7 +67,12 @@ def learn(
     """
     checks.choice("model", model, MODELS)
     crops, samples = as_crops(images)
-    names = as_labels("labels", [labels] if samples.single and np.isscalar(labels) else labels, len(crops), "images")
+    names = as_labels(
+        "labels",
+        [labels] if samples.single and np.isscalar(labels) else paired("labels", labels, "images", images),
+        len(crops),
+        "images",
+    )
     if not len(crops):
         raise ValueError("images is empty; at least one example is needed")
     canvases, radii = _examples(masks_of(crops), names)

@@ -17,6 +17,7 @@ from recognition.memories import (
     check_model,
     group_labels,
     new_memory,
+    paired,
     stored,
     stored_labels,
     with_axes,
@@ -58,7 +59,11 @@ def learn(patterns: ArrayLike, labels: Any = None) -> xr.Dataset:
     """
     stack = as_patterns("patterns", patterns, ndim=2)
     require_binary("patterns", stack.values)
-    distinct, group = group_labels(as_labels("labels", stack["pattern"] if labels is None else labels, len(stack)))
+    distinct, group = group_labels(
+        as_labels(
+            "labels", stack["pattern"] if labels is None else paired("labels", labels, "patterns", patterns), len(stack)
+        )
+    )
     sums = np.zeros((len(distinct), *stack.shape[1:]), np.int32)
     for place, weights in zip(group, weights_of(stack.values), strict=True):
         sums[place] += weights

@@ -155,6 +155,7 @@ def test_reducible_and_acyclic_matrices():
 def test_a_large_number_for_an_absent_edge_blurs_nothing():
     result = eigen([[-1e30, 7, -1e30], [2, 4, -1e30], [0, -1e30, 4.4999]])
     assert (result.eigenvalue, result.critical.values.tolist()) == (4.5, [True, True, False])
+    assert eigen([[3, 7, -1e18], [2, 4, -1e18], [-1e18, -1e18, 0]]).eigenvector.values.tolist() == [2.5, 0, -1e18]
 
 
 def test_eigen_and_residuate_keep_labels(roads):
@@ -181,6 +182,8 @@ def test_a_max_memory_is_a_residual():
         (lambda: closure([[np.nan]]), ValueError, "NaN"),
         (lambda: closure([[-1]], "max-times"), ValueError, "max-times"),
         (lambda: closure(xr.DataArray(np.eye(2), {"i": [0, 1], "j": [1, 2]})), ValueError, "same labels"),
+        (lambda: closure(np.broadcast_to(1.0, (10**6, 10**6))), ValueError, "GB of memory"),
+        (lambda: route(paths([[0.0]]).where(False), 0, 0), TypeError, "unmasked"),
         (lambda: power([[1]], -1), ValueError, "k is -1"),
         (lambda: identity(2, dtype=int), TypeError, "float"),
         (lambda: eigen([[1]], "max-min"), ValueError, "semiring is 'max-min'"),

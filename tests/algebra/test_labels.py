@@ -3,7 +3,7 @@ import pytest
 import xarray as xr
 from numpy.testing import assert_array_equal
 
-from tropical import argmatmul, dot, matmul
+from tropical import argmatmul, closure, dot, matmul
 
 A = xr.DataArray([[1.0, 5.0, 2.0], [4.0, 2.0, 8.0]], {"plant": ["P", "Q"], "depot": ["n", "s", "w"]})
 B = xr.DataArray([[1.0, 0.0], [9.0, 3.0], [2.0, 7.0]], {"depot": ["n", "s", "w"], "shop": ["u", "v"]})
@@ -62,3 +62,18 @@ def test_a_plain_operand_takes_its_place_by_position():
     labeled = xr.DataArray(stack, dims=("day", "plant", "depot"))
     assert_array_equal(matmul(labeled, np.stack([B, -B])), matmul(stack, np.stack([B, -B])))
     assert_array_equal(matmul(labeled, B.values[None]), matmul(stack, B.values))
+
+
+@pytest.mark.parametrize(
+    ("left", "right"), [((3, 3), (3, 3, 3)), ((3, 3, 3, 2), (2, 3)), ((2, 3), (5, 3, 4)), ((4, 2, 3), (3,))]
+)
+def test_rows_and_columns_never_run_together_with_a_stack_of_their_name(left, right):
+    a, b = (np.random.default_rng(0).random(shape) for shape in (left, right))
+    assert_array_equal(matmul(xr.DataArray(a), xr.DataArray(b)), matmul(a, b))
+
+
+def test_closure_finds_source_and_target_wherever_they_stand():
+    a = xr.DataArray(np.random.default_rng(0).random((3, 3, 3)), dims=("source", "target", "day"))
+    assert_array_equal(closure(a, "min-plus").isel(day=1), closure(a.values[..., 1], "min-plus"))
+    with pytest.raises(ValueError, match="dimension 'source'"):
+        closure(a.rename(target="i"), "min-plus")

@@ -63,7 +63,7 @@ def test_a_sliced_memory_is_the_memory_of_its_patterns(letters):
         (lambda x: eroded.learn(x), TypeError, "depth is None"),
         (lambda x: eroded.learn(x[0], 1), ValueError, r"\(pattern, y, x\)"),
         (lambda x: eroded.learn(x * 1, 1, algebra="alpha-beta"), TypeError, "noise.binarize"),
-        (lambda x: eroded.learn(x, kernels=x[:2]), ValueError, "kernels are binary with shape"),
+        (lambda x: eroded.learn(x, kernels=x.values[:2]), ValueError, "kernels are binary with shape"),
         (lambda x: eroded.recall(eroded.learn(x, 1), x * 255), TypeError, "noise.binarize"),
         (lambda x: eroded.recall(eroded.learn(x * 255, 1), x), TypeError, "gray patterns"),
         (lambda x: two_stage.recall(eroded.learn(x, 1), x), ValueError, "needs 'two_stage'"),

@@ -89,8 +89,9 @@ def route(paths: "xr.Dataset", source: Hashable, target: Hashable) -> list[Any]:
         If there is no path.
     """
     variables = getattr(paths, "variables", {})
-    if not {"predecessor", "position"} <= set(variables) or set(variables["predecessor"].dims) != {"source", "target"}:
-        raise TypeError("paths must be a Dataset from tropical.paths, over both source and target")
+    is_whole = {"predecessor", "position", "source", "target"} <= set(variables)
+    if not is_whole or variables["predecessor"].ndim != 2 or variables["predecessor"].dtype.kind != "i":
+        raise TypeError("paths must be a Dataset from tropical.paths, unmasked and over both source and target")
     row, start = _place(paths, "source", "source", source), _place(paths, "target", "source", source)
     # Users may have reordered or dropped targets, so predecessors are looked up by their original position.
     stored, position = variables["predecessor"].isel(source=row).values, variables["position"].values
@@ -114,7 +115,6 @@ def _place(paths: "xr.Dataset", dim: str, name: str, node: Any) -> int:
 def _solve(semiring: Semiring, square: Square, workers: int | None) -> tuple[Array, Array | None]:
     """The closure, and the predecessors of a single matrix if they had to be found on the way."""
     threads.worker_count(workers, 0)
-    checks.fits_in_memory(f"the closure of shape {square.values.shape}", 8 * square.values.size)
     a = ranges.as_floats("a", square.values)
     star, before = a.copy(order="C"), None
     if not star.size:

@@ -38,7 +38,7 @@ def eigen(a: ArrayLike, semiring: str = "max-plus", *, workers: int | None = Non
         ``eigenvalue``
             λ, the extreme mean weight of a cycle, or the semiring's zero if there is no cycle.
         ``eigenvector`` over `node`
-            A solution of A ⊗ v = λ ⊗ v, whose least finite entry is 0. It is the semiring's zero at
+            A solution of A ⊗ v = λ ⊗ v, whose least entry on a critical node is 0. It is the semiring's zero at
             nodes that do not grow at the rate λ.
         ``cycle_time`` over `node`
             The growth rate of each x_i.
@@ -68,7 +68,8 @@ def eigen(a: ArrayLike, semiring: str = "max-plus", *, workers: int | None = Non
     eigenvalue = policy.rate.max(initial=-np.inf)
     # Without a cycle, A ⊗ v is zero for a v that is finite only where nothing waits.
     support = policy.rate == eigenvalue if eigenvalue > -np.inf else ~edges.any(axis=0)
-    vector = np.where(support, sign * policy.bias - (sign * policy.bias[support]).min(initial=np.inf), ring.zero)
+    origin = (sign * policy.bias[support & critical]).min() if (support & critical).any() else 0
+    vector = np.where(support, sign * policy.bias - origin, ring.zero)
     variables = {
         "eigenvalue": sign * eigenvalue + 0.0,
         "eigenvector": ("node", vector),

@@ -68,16 +68,24 @@ def labeled_product(
         b = _dressed("b", b, a)
     if not a.ndim or not b.ndim:
         product(semiring, np.asarray(a), np.asarray(b), workers)  # raises
-    if a.ndim > 1 and b.ndim > 1 and a.dims[-2] == b.dims[-1]:
-        a, b = _renamed(a, {a.dims[-2]: "source"}), _renamed(b, {b.dims[-1]: "target"})
+    if _has_clash(a, b):  # `contract` would run dimensions of one name together
+        a = _renamed(a, a.dims[-2], "source") if a.ndim > 1 else a
+        b = _renamed(b, b.dims[-1], "target") if b.ndim > 1 else b
+        if _has_clash(a, b):
+            raise ValueError("the product's rows and columns need the names 'source' and 'target', which a stack has")
     value, witness = contract(semiring, a, b, (a.dims[-1], b.dims[max(b.ndim - 2, 0)]), workers, witnessed)
     order = (..., *a.dims[-2:-1], *b.dims[1:][-1:])
     return value.transpose(*order), None if witness is None else witness.transpose(*order)
 
 
-def _renamed(array: xr.DataArray, names: dict[Hashable, str]) -> xr.DataArray:
+def _has_clash(a: xr.DataArray, b: xr.DataArray) -> bool:
+    """Whether the result's rows or columns have the name of another of its dimensions."""
+    stack, own = {*a.dims[:-2], *b.dims[:-2]}, [*a.dims[-2:-1], *b.dims[1:][-1:]]
+    return len(stack | set(own)) < len(stack) + len(own)
+
+
+def _renamed(array: xr.DataArray, old: Hashable, new: str) -> xr.DataArray:
     """Rename one dimension, moving aside any dimension or coordinate that already has the new name."""
-    ((old, new),) = names.items()
     if old == new:
         return array
     taken = new in array.dims or new in array.coords
