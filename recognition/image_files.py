@@ -19,7 +19,8 @@ if TYPE_CHECKING:
 
 MOST_PIXELS = 50_000_000  # a whole A4 page at 600 dpi has 35 million
 
-_BITS_PER_SAMPLE, _PHOTOMETRIC, _SAMPLE_FORMAT = 258, 262, 339  # TIFF tags
+_ONE_PAGE = ("MPO", "PSD")  # their further frames are previews or layers
+_BITS_PER_SAMPLE, _COMPRESSION, _PHOTOMETRIC, _PLANAR, _SAMPLE_FORMAT = 258, 259, 262, 284, 339  # TIFF tags
 _MIN_IS_WHITE, _SIGNED = 0, 2
 
 
@@ -55,18 +56,18 @@ def read_image(path: str | os.PathLike[str], page: int = 0, mode: str = "gray") 
     raise ValueError(f"page is {page}, but {os.fspath(path)!r} has {pages} page{'s' * (pages > 1)}, counted from 0")
 
 
-def read_pages(path: str | os.PathLike[str]) -> Iterator[tuple[int, int, Array]]:
-    """Each page's number, the number of pages, and its pixels, in gray or in colour as they were stored."""
+def read_pages(path: str | os.PathLike[str]) -> Iterator[tuple[int, bool, Array]]:
+    """Each page's number, whether the file has several, and its pixels, in gray or in colour as they were stored."""
     with _opened(path) as image:
-        pages = _page_count(image)
-        for page in range(pages):
+        has_pages = image.format not in _ONE_PAGE and getattr(image, "is_animated", False)
+        yield 0, has_pages, shown(image, None)  # before the pages are counted, which fails on a cut file
+        for page in range(1, _page_count(image)):
             image.seek(page)
-            yield page, pages, shown(image, None)
+            yield page, True, shown(image, None)
 
 
 def _page_count(image: "Image.Image") -> int:
-    # The further frames of a camera's JPEG are previews, and those of a Photoshop file are layers.
-    return 1 if image.format in ("MPO", "PSD") else getattr(image, "n_frames", 1)
+    return 1 if image.format in _ONE_PAGE else getattr(image, "n_frames", 1)
 
 
 @contextlib.contextmanager
@@ -83,7 +84,9 @@ def _opened(path: str | os.PathLike[str]) -> Iterator["Image.Image"]:
             with image:
                 yield image
         except UnidentifiedImageError:
-            raise ValueError(f"cannot read {os.fspath(path)!r}: it is not an image in a known format") from None
+            raise ValueError(
+                f"cannot read {os.fspath(path)!r}: it is not an image, or of a kind that Pillow does not read"
+            ) from None
         except Image.DecompressionBombError:
             raise ValueError(
                 f"cannot read {os.fspath(path)!r}: an image may have at most {MOST_PIXELS:,} pixels"
@@ -98,6 +101,7 @@ def shown(image: "Image.Image", mode: str | None) -> Array:
 
     if image.width * image.height > MOST_PIXELS:
         raise ValueError(f"the image is {image.width}×{image.height}; it may have at most {MOST_PIXELS:,} pixels")
+    _refuse_misread_tiff(image)
     transparent = _transparent_color(image)
     upright = ImageOps.exif_transpose(image)
     if image.mode in ("I", "F") or image.mode.startswith("I;16"):
@@ -116,6 +120,16 @@ def shown(image: "Image.Image", mode: str | None) -> Array:
     return pixels
 
 
+def _refuse_misread_tiff(image: "Image.Image") -> None:
+    """Pillow decodes two kinds of TIFF to wrong levels without a word."""
+    tags: Any = getattr(image, "tag_v2", {})
+    bits, is_raw = np.ravel(tags.get(_BITS_PER_SAMPLE, 8))[0], tags.get(_COMPRESSION, 1) == 1
+    if bits > 8 and is_raw and tags.get(_PLANAR) == 2 and len(image.getbands()) > 1:
+        raise ValueError("Pillow misreads uncompressed 16-bit colour in separate planes; save it interleaved")
+    if image.mode in ("I", "F") and not is_raw and tags.prefix == b"MM":
+        raise ValueError("Pillow misreads compressed big-endian levels of this type; save it little-endian")
+
+
 def _gray_of(rgb: Array) -> Array:
     """Luminance, in which a neutral colour keeps its level exactly."""
     return np.where((rgb[..., 0] == rgb[..., 1]) & (rgb[..., 1] == rgb[..., 2]), rgb[..., 0], luminance(rgb))
@@ -132,18 +146,31 @@ def _transparent_color(image: "Image.Image") -> Any:
     return tuple(level >> 8 for level in color) if stored == "RGB;16B" else color
 
 
+def customary_white(levels: Array) -> float:
+    """The first of 1, 255 and 65,535 that these levels overshoot by at most half, or else their greatest."""
+    greatest = float(levels.max())
+    return next((top for top in (1, WHITE, 2**16 - 1) if greatest <= 1.5 * top), greatest)
+
+
 def _deep_gray(image: "Image.Image", levels: Array, transparent: Any) -> Array:
     """Scale gray of more than 8 bits to 0–255. Pillow's own conversion would clip it."""
     tags = getattr(image, "tag_v2", {})
     bits = np.ravel(tags.get(_BITS_PER_SAMPLE, 16))[0]
+    is_signed = np.ravel(tags.get(_SAMPLE_FORMAT, 1))[0] == _SIGNED
+    if image.mode == "I" and bits == 32 and not is_signed:
+        levels = levels.view(np.uint32)
     if image.mode == "F" or bits > 16 or not 0 <= levels.min() <= levels.max() < 2**16:
         # No white is defined for these, so the first customary one that holds the data serves.
         checks.finite("the image", levels)
         black = min(float(levels.min()), 0.0)
-        white = next((top for top in (1, WHITE, 2**16 - 1) if not black and levels.max() <= top), float(levels.max()))
+        white = customary_white(levels)
+        if black < -white / 2:
+            white = float(levels.max())
+        else:
+            black = 0
     else:
-        black, white = 0, 2 ** int(bits - (np.ravel(tags.get(_SAMPLE_FORMAT, 1))[0] == _SIGNED)) - 1
-    gray = ((levels - np.float64(black)) * WHITE / ((white - black) or 1)).astype(np.float32)
+        black, white = 0, 2 ** int(bits - is_signed) - 1
+    gray = ((levels - np.float64(black)) * WHITE / ((white - black) or 1)).clip(0, WHITE).astype(np.float32)
     if tags.get(_PHOTOMETRIC) == _MIN_IS_WHITE:  # Pillow inverts only up to 8 bits
         gray = WHITE - gray
     if transparent is not None:

@@ -65,14 +65,17 @@ def as_labels(name: str, value: Any, count: int, items: str = "patterns") -> Arr
     """`value` as one label for each of `count` items: all strings, or all numbers. A string gives its letters."""
     if isinstance(value, set | frozenset | dict) or not np.iterable(value):
         raise TypeError(f"{name} is a {type(value).__name__}; it must be a sequence of strings or integers")
-    entries = np.asarray(value).tolist() if hasattr(value, "dtype") else list(value)
+    entries = np.asarray(value).tolist() if hasattr(value, "__array__") else list(value)
     if len(entries) != count:
         raise ValueError(f"{name} has {len(entries)} entries for {count} {items}; each needs one label")
     is_text = count > 0 and isinstance(entries[0], str)
     for index, entry in enumerate(entries):
         if not isinstance(entry, str if is_text else int | float | np.number | np.bool_) or entry != entry:
             raise TypeError(f"{name} has {entry!r} at position {index}; labels must be all strings or all numbers")
-    return np.array(entries)
+    labels = np.array(entries)
+    if labels.dtype.kind == "O" or labels.tolist() != entries:
+        raise ValueError(f"{name} do not survive as one array of {labels.dtype}; make them plain strings")
+    return labels
 
 
 def group_labels(labels: Array) -> tuple[Array, Array]:

@@ -1,13 +1,14 @@
 """Storing any of the library's `Dataset`s as one netCDF file."""
 
 import contextlib
+import hashlib
 import json
 import os
 import shutil
 import uuid
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 import xarray as xr
@@ -18,6 +19,8 @@ from tropical.runtime import checks
 _MARK = "tropical_recognition_format"
 _EXACT = "tropical_recognition_json"  # lists the attributes that netCDF could not hold as they were
 _ARRAY = "tropical_recognition_array"  # a DataArray's name, as JSON, where the file holds one
+# HDF5 can hang or crash on a damaged file, so a digest is checked first. Readers ignore bytes past the end.
+_SEAL, _DIGEST_BYTES = b"\ntropical-recognition sha256 ", 32
 
 
 def save(dataset: xr.Dataset | xr.DataArray, path: str | os.PathLike[str]) -> None:
@@ -40,9 +43,11 @@ def save(dataset: xr.Dataset | xr.DataArray, path: str | os.PathLike[str]) -> No
         if variable.dtype.kind == "O" and not all(isinstance(each, str) for each in variable.values.flat):
             raise TypeError(f"dataset[{name!r}] holds Python objects, which cannot be saved; only numbers and text can")
         if variable.dtype.kind in "biuf" and variable.ndim and variable.size:
-            encoding[name] = {"zlib": True, "complevel": 1, "fletcher32": True}  # the checksum shows damage
+            encoding[name] = {"_FillValue": None} | ({"zlib": True, "complevel": 1} if variable.nbytes > 4096 else {})
     with replacing(path) as temporary:
         clean.to_netcdf(temporary, engine="h5netcdf", encoding=encoding)
+        with temporary.open("r+b") as file:
+            file.write(_SEAL + hashlib.file_digest(file, "sha256").digest())
 
 
 def load(path: str | os.PathLike[str]) -> Any:
@@ -58,8 +63,14 @@ def load(path: str | os.PathLike[str]) -> Any:
     name = repr(os.fspath(path))
     with Path(path).open("rb") as file:
         with _naming_damage(name):
+            _check_seal(file)
             opened = xr.open_dataset(
-                file, engine="h5netcdf", phony_dims="sort", decode_timedelta=False, create_default_indexes=False
+                file,
+                engine="h5netcdf",
+                phony_dims="sort",
+                decode_timedelta=False,
+                mask_and_scale=False,
+                create_default_indexes=False,
             )
         with opened:
             if _MARK not in opened.attrs:
@@ -75,6 +86,21 @@ def load(path: str | os.PathLike[str]) -> Any:
         array.name = json.loads(dataset.attrs[_ARRAY])
         return array
     return dataset
+
+
+def _check_seal(file: BinaryIO) -> None:
+    """Compare a file with the digest at its end. One that another program has rewritten has none."""
+    size = file.seek(0, os.SEEK_END)
+    file.seek(max(size - len(_SEAL) - _DIGEST_BYTES, 0))
+    _, seal, stored = file.read().partition(_SEAL)
+    file.seek(0)
+    if seal:
+        digest, length = hashlib.sha256(), size - len(seal) - len(stored)
+        for start in range(0, length, 2**20):
+            digest.update(file.read(min(2**20, length - start)))
+        if digest.digest() != stored:
+            raise ValueError("its content does not match its checksum")
+        file.seek(0)
 
 
 @contextlib.contextmanager

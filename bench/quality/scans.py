@@ -64,6 +64,13 @@ CHANGES: dict[str, Change] = {
     "with four specks of up to 2x2": specked(2),
     "with four specks of up to 3x3": specked(3),
 }
+# Changes that defeat one threshold. No target is set for them.
+SPOILING: dict[str, Change] = {
+    "pale, with black specks": lambda crop, rng: np.where(specked(2)(crop & False, rng), 0, gray(crop, 170, 200)),
+    "gray paper in a white margin": lambda crop, rng: np.pad(gray(crop, 120, 170), 12, constant_values=255),
+    "lit unevenly": lambda crop, rng: gray(crop, 120, 240) * np.linspace(0.5, 1, 64),
+    "in a frame": lambda crop, rng: np.pad(crop, 1, constant_values=True),
+}
 
 
 @measure("digits")
@@ -114,12 +121,12 @@ def digits_by_kernels(context: Context) -> Iterator[Figure]:
 @measure("changed digits")
 def changed_digits(context: Context) -> Iterator[Figure]:
     splits = [(recognition.learn(*split[:2]), *split[2:]) for split in digit_splits(context, 5, context.count(5))]
-    for name, change in CHANGES.items():
+    for name, change in (CHANGES | SPOILING).items():
         right = [
             recognition.recall(memory, [change(crop, context.rng) for crop in crops])["label"].values == truth
             for memory, crops, truth in splits
         ]
-        yield Figure(f"digits from 5, {name}: % right", percent(right), 98.5)
+        yield Figure(f"digits from 5, {name}: % right", percent(right), 98.5 if name in CHANGES else -np.inf)
     right = [
         recognition.recall(recognition.learn([gray(tight(each, context.rng)) for each in learned], labels), crops)[
             "label"

@@ -3,7 +3,7 @@
 import unicodedata
 from pathlib import Path
 
-from recognition.cli.output import complain
+from recognition.cli.output import complain, named_as_image
 
 _CLUTTER = (".ds_store", "thumbs.db", "desktop.ini", "__macosx", "@eadir", "__pycache__")
 
@@ -35,9 +35,14 @@ def is_clutter(path: Path) -> bool:
 
 def _entries(folder: Path) -> list[Path]:
     """What is neither clutter nor hidden. The name "..png" is not hidden: it labels a full stop."""
-    return sorted(
-        path for path in folder.iterdir() if not is_clutter(path) and (path.name[0] != "." or path.stem == ".")
-    )
+    entries = []
+    for path in sorted(folder.iterdir()):
+        if path.name.startswith(".") and path.stem != ".":
+            if not is_clutter(path) and (path.is_dir() or named_as_image(path)):
+                complain("warning", f"skipped {str(path)!r}, which is hidden")
+        elif not is_clutter(path):
+            entries.append(path)
+    return entries
 
 
 def _images_under(folder: Path) -> list[Path]:
@@ -52,14 +57,9 @@ def _images_under(folder: Path) -> list[Path]:
 
 def _is_image(path: Path) -> bool:
     """Whether a file is named as an image. Others are skipped with a word."""
-    from PIL import Image
-
     if path.is_dir():
         return False
-    if Image.registered_extensions().get(path.suffix.lower()) in Image.OPEN and path.suffix.lower() not in (
-        ".h5",
-        ".hdf",
-    ):
+    if named_as_image(path):
         return True
     complain("warning", f"skipped {str(path)!r}, which is not named as an image")
     return False

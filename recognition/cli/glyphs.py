@@ -38,6 +38,9 @@ def learn(
     ],
     output: Annotated[Path, typer.Option("--output", "-o", help="Where to save the memory, such as font.nc.")],
     model: Annotated[str, typer.Option(help="template, or eroded for the paper's memory.")] = "template",
+    ink: Annotated[
+        str | None, typer.Option(help="dark or light, for examples cut so tight that it is unclear.")
+    ] = None,
     workers: Workers = None,
 ) -> None:
     """Learn a memory from a folder of labelled crops."""
@@ -50,7 +53,9 @@ def learn(
             raise ValueError(f"nothing was learned, because {len(failures)} of {len(files)} files could not be read")
         labels = [printable(label) for label, _ in examples]
         try:
-            memory = recognition.learn([page.pixels for _, page in examples], labels, model=model, workers=workers)
+            memory = recognition.learn(
+                [page.pixels for _, page in examples], labels, model=model, ink=ink, workers=workers
+            )
         except BlankExampleError as error:
             raise ValueError(f"{examples[error.position][1].name!r} is blank; an example must show a glyph") from None
         recognition.save(memory, output)
@@ -93,8 +98,8 @@ def recall(
 def _pages(file: str, failures: list[str]) -> Iterator[Page]:
     """The pages of a file. If it cannot be read, say so and add it to `failures`."""
     try:
-        for number, count, pixels in read_pages(file):
-            yield Page(file, number, f"{file} (page {number})" if count > 1 else file, pixels)
+        for number, has_pages, pixels in read_pages(file):
+            yield Page(file, number, f"{file} (page {number})" if has_pages else file, pixels)
     except (OSError, ValueError) as error:
         complain("error", error)
         failures.append(file)

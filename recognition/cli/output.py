@@ -14,7 +14,7 @@ from recognition.text import printable
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-FIGURE_SUFFIXES = (".png", ".pdf", ".svg", ".jpg", ".jpeg")
+FIGURE_SUFFIXES = (".png", ".pdf", ".svg")
 
 
 def complain(level: str, trouble: object) -> None:
@@ -48,6 +48,16 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path] = (), f
         if writable(path) in taken:
             raise ValueError(f"cannot write {str(path)!r}: this command also uses it for something else")
         taken.add(path.resolve())
+        # With the output's name forgotten, the first file that a wildcard matched would take its place.
+        if path.is_file() and named_as_image(path) and not (path is figure and b"atplotlib" in path.read_bytes()):
+            raise ValueError(f"cannot write {str(path)!r}: it is an image that this command did not draw")
+
+
+def named_as_image(path: Path) -> bool:
+    """Whether Pillow reads files with this extension."""
+    from PIL import Image
+
+    return Image.registered_extensions().get(path.suffix.lower(), "") in Image.OPEN.keys() - {"HDF5"}
 
 
 def save_figure(figure: "Figure", path: Path) -> None:

@@ -8,6 +8,7 @@ import xarray as xr
 
 import noise
 from noise.images import WHITE
+from recognition.image_files import customary_white
 from recognition.memories import stored
 from recognition.plot.figures import ADDED, GREEN, MISSING, PURPLE, literal, new_figure, show_image
 from recognition.scans import canvas
@@ -32,15 +33,16 @@ def experiment(result: xr.Dataset) -> "Figure":
     """
     if not isinstance(result, xr.Dataset) or not {"recall_rate", "survival", "original", "noisy"} <= set(result):
         raise ValueError("result must be a Dataset from recognition.experiment")
+    result = result.expand_dims([dim for dim in ("model", "depth", "pattern") if dim not in result.dims])
     levels = [result.isel(noise=k) for k in range(result.sizes["noise"])] if "noise" in result.dims else [result]
     captions = [literal(level["noise"].item()) if "noise" in level.coords else "noisy" for level in levels]
-    original = levels[0]["original"].values[:_SHOWN_PATTERNS]
+    original = _images(levels[0]["original"])[:_SHOWN_PATTERNS]
     rows = {"pattern": list(original)}
     for depth in result["depth"].values[:3].tolist():
         kernels = noise.erode(original, depth).values if original.dtype == bool else original.astype(float) - depth
         rows[f"kernel\nd = {depth}"] = list(kernels)
     for caption, level in zip(captions, levels, strict=True):
-        rows[caption.replace(" ", "\n", 1)] = list(level["noisy"].values[:_SHOWN_PATTERNS])
+        rows[caption.replace(" ", "\n", 1)] = list(_images(level["noisy"])[:_SHOWN_PATTERNS])
 
     figure = new_figure(11, 0.9 * len(rows) + 4)
     top, bottom = figure.subfigures(2, squeeze=False, height_ratios=[0.9 * len(rows) + 0.3, 3.7])[:, 0]
@@ -62,13 +64,17 @@ def experiment(result: xr.Dataset) -> "Figure":
     return figure
 
 
+def _images(variable: xr.DataArray) -> Array:
+    return variable.isel(model=0, depth=0, missing_dims="ignore").transpose("pattern", "y", "x").values
+
+
 def _draw_curves(axes: Any, result: xr.Dataset) -> None:
     depths = result["depth"].values
     for model in result["model"].values.tolist():
         color, marker = _STYLES[model]
         percent = 100 * result["recall_rate"].sel(model=model).mean("pattern")
         axes.plot(depths, percent, color=color, marker=marker, label=model)
-    predicted = 100 * result["survival"].mean("pattern")
+    predicted = 100 * result["survival"].isel(model=0, missing_dims="ignore").mean("pattern")
     axes.plot(depths, predicted, "x:", color="black", label="kernel survives (exact)")
     axes.set(xlabel="depth d", xticks=depths, ylim=(-4, 104))
     axes.grid(axis="y", color="0.9")
@@ -128,7 +134,4 @@ def _as_shown(crop: Array) -> Array:
     """A crop with its levels from 0 to 1."""
     if crop.dtype == bool:
         return crop
-    brightest = float(crop.max())
-    return (
-        (crop / (1.0 if crop.dtype.kind == "f" and brightest <= 1 else max(brightest, WHITE))).clip(0, 1).astype(float)
-    )
+    return (crop / max(customary_white(crop), 1 if crop.dtype.kind == "f" else WHITE)).clip(0, 1).astype(float)

@@ -42,7 +42,6 @@ def profile(profile: xr.Dataset) -> "Figure":
 def signed_distance(image: ArrayLike, metric: str = "chessboard") -> "Figure":
     """Draw τ for one image whose non-zero pixels are the region, or draw a τ that is already computed."""
     from matplotlib.colors import TwoSlopeNorm
-    from matplotlib.ticker import MaxNLocator
 
     tau = image_array("image", image, stack=False)
     if not (tau.dtype.kind == "i" and tau.all() and (tau < 0).any()):
@@ -54,6 +53,6 @@ def signed_distance(image: ArrayLike, metric: str = "chessboard") -> "Figure":
     drawn = axes.imshow(tau, "RdBu", TwoSlopeNorm(0, min(tau.min(), -1), max(tau.max(), 1)), interpolation="nearest")
     if min(tau.shape) > 1:
         axes.contour(np.sign(tau), [0], colors="black", linewidths=0.8)
-    figure.colorbar(drawn, label="τ: positive inside, negative outside", ticks=MaxNLocator(integer=True))
+    figure.colorbar(drawn, label="τ: positive inside, negative outside", ticks=[tau.min(), 0, tau.max()])
     axes.set(title="Signed distance from the edge", xlabel="x", ylabel="y")
     return figure

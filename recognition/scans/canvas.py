@@ -1,4 +1,4 @@
-"""Drawing a glyph at a standard place and size, and guessing which side of a crop is the ink."""
+"""Drawing a glyph at a standard place and size."""
 
 import numpy as np
 
@@ -61,40 +61,6 @@ def draw(runs: Array, last_role: int, ink: Moments, cover: Array, rows: Array) -
     for cut in range(len(CUTS)):
         for row in range(SIDE):
             rows[cut, row] = bits(load(like, cover, (row, 0), SIDE) > CUTS[cut] * peak)
-
-
-@inlined
-def ink_evidence(mask: Array) -> float:
-    """How surely the non-zero bytes are the ink, from −1 to 1: by how much the border avoids them.
-
-    It is ±1 where the border is all on one side and the crop is not.
-    """
-    height, width = mask.shape
-    marked = border = on_border = 0
-    for y in range(height):
-        row = mask[y]
-        count = np.uint32(0)
-        for x in range(width):
-            count = np.uint32(count + (row[x] != 0))
-        marked += int(count)
-        if y == 0 or y == height - 1 or width <= 2:
-            border, on_border = border + width, on_border + int(count)
-        else:
-            border, on_border = border + 2, on_border + (row[0] != 0) + (row[width - 1] != 0)
-    whole, edge = marked / mask.size, on_border / border
-    if whole == edge:
-        return 0.0
-    return (whole - edge) / (whole if whole > edge else 1 - whole)
-
-
-@compiled
-def evidence_of(masks: Masks) -> Array:
-    """`ink_evidence` for each crop."""
-    evidence, start = np.empty(len(masks.shapes)), 0
-    for s, (height, width) in enumerate(masks.shapes):
-        evidence[s] = ink_evidence(masks.pixels[start : start + height * width].reshape(height, width))
-        start += height * width
-    return evidence
 
 
 @compiled

@@ -92,8 +92,8 @@ def _root(runs: Array, run: int) -> int:
 
 
 @inlined
-def assign_roles(runs: Array, parts: Array) -> None:
-    """Give each run its part's ROLE. Dots and accents are small but near, and specks are small and far."""
+def assign_roles(runs: Array, parts: Array) -> int:
+    """Give each run its part's ROLE, and return the largest part's area. Dots are near, and specks are far."""
     largest = 0
     for run in range(len(runs)):  # a part's row: area, then its box as top, left, bottom, right
         y, left, right, part = runs[run, Y], runs[run, LEFT], runs[run, RIGHT], runs[run, PART]
@@ -120,6 +120,7 @@ def assign_roles(runs: Array, parts: Array) -> None:
                 runs[run, ROLE] = INNER
             elif gap <= radius * min(max(_REACH * area / largest, _LEAST_REACH), _MOST_REACH):
                 runs[run, ROLE] = OUTER
+    return largest
 
 
 @inlined

@@ -31,8 +31,8 @@ class Masks(NamedTuple):
 def as_crops(images: Any) -> tuple[Sequence[Array] | Array, Samples]:
     """Check one crop, a stack, or a list of crops that may differ in size and type."""
     images = _upright(images)
-    if isinstance(images, np.ndarray) and images.dtype == object and images.ndim == 1:
-        images = list(images)
+    if getattr(images, "dtype", None) == np.dtype(object) and np.ndim(images) == 1:
+        images = np.asarray(images).tolist()
     if not hasattr(images, "__array_interface__") and not hasattr(images, "__array__") and np.iterable(images):
         _refuse_path("images", images)
         images = list(images)
@@ -40,7 +40,7 @@ def as_crops(images: Any) -> tuple[Sequence[Array] | Array, Samples]:
             return [_crop(f"images[{index}]", each) for index, each in enumerate(images)], Samples(False, {})
     _refuse_path("images", images)
     stack = _pixels("images", images)
-    single = stack.ndim - is_color(stack) <= 2
+    single = stack.ndim - (is_color(stack) and getattr(images, "dims", "?")[-1] != "x") <= 2
     if len(stack) or single:
         _check_shape("images" if single else "each of images", stack if single else stack[0])
     return stack[None] if single else stack, samples_of(images, single)
@@ -112,11 +112,19 @@ def _dark_side(stack: Array) -> Array:
     for s in np.flatnonzero(_is_speckled(dark)):  # the threshold fell inside the paper's own grain
         from scipy import ndimage
 
-        threshold_into(dark[s : s + 1], ndimage.gaussian_filter(stack[s].astype(np.float64), 1.0)[None], "dark")
+        smooth = ndimage.gaussian_filter(stack[s].astype(np.float64), 1.0)
+        threshold_into(dark[s : s + 1], smooth[None], "dark")
+        dark[s] &= dark[s].any() and _has_two_tones(smooth[dark[s]], smooth[~dark[s]])
     for s in np.flatnonzero(~dark.any(axis=(1, 2))):  # one level throughout: blank paper, or solid ink
-        level = stack[s, 0, 0]
+        level = stack[s].mean()
         dark[s] = level < (0.5 if stack.dtype.kind == "f" and level <= 1 else WHITE / 2)
     return dark
+
+
+def _has_two_tones(dark: Array, light: Array) -> bool:
+    """Splitting pure grain leaves the halves 2.7 of their own deviations apart. Ink lies further from its paper."""
+    deviation = np.sqrt((dark.var() * dark.size + light.var() * light.size) / (dark.size + light.size))
+    return bool(light.mean() - dark.mean() > 3.3 * deviation)
 
 
 def _gray(crop: Array) -> Array:

@@ -4,43 +4,42 @@ from typing import NamedTuple
 
 import numpy as np
 
-from recognition.scans.canvas import RADIUS, ROUGHEST, SIDE, draw, ink_evidence
+from recognition.scans.canvas import RADIUS, ROUGHEST, SIDE, draw
 from recognition.scans.components import INNER, OUTER, assign_roles, find_runs, moments, new_tables
 from recognition.scans.crops import Masks
+from recognition.scans.polarity import appraise, marked_tone, other
 from recognition.scans.twins import Font, decide
 from recognition.template.bitplanes import LABELS, TOGETHER, score_together
 from tropical.runtime.checks import Array
 from tropical.runtime.compiling import compiled, inlined
 
 # A reading's score is multiplied by a handicap before readings are compared.
-_AGAINST_BORDER = 2.0  # 1 + this × the evidence against a polarity
 _WITHOUT_OUTLIERS = 1.6  # as the outlying part may well be a dot or an accent
 _FLOOR = 30.0  # added first, so that a handicap tells even on a perfect score
 _OUTLIER_SHARE = 0.015  # less outlying ink than this changes too little for a second reading
+_GOOD_FIT = 0.4  # a score, for each edge, at which the outlying parts evidently belong
 _HOPELESS = 2.0  # shifting does not lower a score by this factor
-_SURELY_PAPER = 0.9  # evidence against a polarity
 _SHIFTS = (0, 0), (0, 1), (0, -1), (1, 0), (-1, 0)
 
 
 class Matches(NamedTuple):
-    """For each crop: the winner, its score, the next score, the canvas that won, and whether that can be a glyph."""
+    """For each crop: the winner, its score, the next score and the canvas that won.
+
+    It is `plausible` if that reading can be a glyph at all, and `decided` if no twin is close behind.
+    """
 
     winner: Array
     score: Array
     second: Array
     rows: Array
     plausible: Array
+    decided: Array
 
 
 def new_matches(count: int) -> Matches:
     """Room for the results of `count` crops."""
-    return Matches(
-        np.empty(count, np.int64),
-        np.empty(count),
-        np.empty(count),
-        np.empty((count, SIDE), np.uint64),
-        np.empty(count, bool),
-    )
+    rows = np.empty((count, SIDE), np.uint64)
+    return Matches(np.empty(count, np.int64), np.empty(count), np.empty(count), rows, *np.empty((2, count), bool))
 
 
 @compiled
@@ -54,15 +53,14 @@ def match(masks: Masks, font: Font, out: Matches) -> None:
     for s, (height, width) in enumerate(masks.shapes):
         mask = masks.pixels[start : start + height * width].reshape(height, width)
         start += height * width
-        evidence, least, two_tones = ink_evidence(mask), np.inf, True
-        for inverse in (evidence < 0, evidence >= 0):
-            found = runs[: find_runs(mask, inverse, runs)]
-            if not len(found):
-                two_tones = False
+        marked, least = marked_tone(mask), np.inf
+        for inverse in (marked.border > 0.5, marked.border <= 0.5):  # the likelier first, to cut the other short
+            tone = other(marked) if inverse else marked
+            if not tone.inside:
                 continue
+            found = runs[: find_runs(mask, inverse, runs)]
             assign_roles(found, parts)
-            against = max(evidence if inverse else -evidence, 0)
-            handicap, area = 1 + _AGAINST_BORDER * against, np.inf
+            (handicap, can_be_ink), area = appraise(mask, inverse, tone, found), np.inf
             for last_role in (OUTER, INNER):
                 ink = moments(found, last_role)
                 if ink.area > (1 - _OUTLIER_SHARE) * area:
@@ -71,12 +69,17 @@ def match(masks: Masks, font: Font, out: Matches) -> None:
                 score, down, right = _score_shifts(rows, font, words, totals, _HOPELESS * least / handicap)
                 if (score + _FLOOR) * handicap < least:
                     least = (score + _FLOOR) * handicap
-                    out.winner[s], out.score[s], out.second[s] = decide(totals[-1], font, np.log(ink.radius))
+                    out.winner[s], out.score[s], out.second[s], out.decided[s] = decide(
+                        totals[-1], font, np.log(ink.radius)
+                    )
                     roughness = ink.runs * RADIUS / ink.radius / font.edges[out.winner[s]]
-                    out.plausible[s] = against < _SURELY_PAPER and roughness < ROUGHEST
+                    out.plausible[s] = can_be_ink and roughness < ROUGHEST
                     _shift(rows[0], down, right, out.rows[s])
+                if score < _GOOD_FIT * font.edges[out.winner[s]]:
+                    break
                 handicap, area = handicap * _WITHOUT_OUTLIERS, ink.area
-        out.plausible[s] &= two_tones
+        if not marked.whole:
+            out.rows[s] = 0
 
 
 @inlined

@@ -12,14 +12,15 @@ from recognition.lattice.associations import flat
 from recognition.lattice.kernels import read_kernels
 from recognition.lazy import stays_lazy
 from recognition.memories import as_labels, check_model, group_labels, paired, stored_labels
-from recognition.scans import canvas, templates, twins
+from recognition.scans import canvas, polarity, templates, twins
 from recognition.scans.crops import Masks, as_crops, has_channels, masks_of
 from tropical.runtime import checks, threads
 from tropical.runtime.checks import Array
 
 MODELS = ("template", "eroded")
 
-_SURE = 0.95  # evidence from which an example settles its own polarity
+_DARK_ODDS = 1.5  # log-odds that ink is dark, or True, before looking
+_WEAK_ODDS, _LOUDEST = 1.0, 8.0  # of the vote, and of one voter
 
 
 class BlankExampleError(ValueError):
@@ -34,7 +35,13 @@ class BlankExampleError(ValueError):
 
 
 def learn(
-    images: Any, labels: Any, *, model: str = "template", depth: int = 1, workers: int | None = None
+    images: Any,
+    labels: Any,
+    *,
+    model: str = "template",
+    depth: int = 1,
+    ink: str | None = None,
+    workers: int | None = None,
 ) -> xr.Dataset:
     """Learn to recognise glyphs from labelled crops, one or several for each label.
 
@@ -48,6 +55,8 @@ def learn(
         The second is the paper's memory, which real scans mostly defeat.
     depth : int
         For "eroded": how far to erode, in pixels of the 48×48 canvas.
+    ink : {"dark", "light"}, optional
+        The tone of the ink in examples that are cut tight, where True counts as dark. By default they vote.
 
     Returns
     -------
@@ -56,7 +65,7 @@ def learn(
     Warns
     -----
     UserWarning
-        If two labels look the same.
+        If two labels look the same, or the vote on `ink` is close.
 
     Examples
     --------
@@ -66,6 +75,8 @@ def learn(
     'B'
     """
     checks.choice("model", model, MODELS)
+    if ink is not None:
+        checks.choice("ink", ink, ("dark", "light"))
     crops, samples = as_crops(images)
     names = as_labels(
         "labels",
@@ -75,9 +86,9 @@ def learn(
     )
     if not len(crops):
         raise ValueError("images is empty; at least one example is needed")
-    canvases, radii = _examples(masks_of(crops), names)
+    canvases, radii = _examples(masks_of(crops), names, ink)
     memory = templates.learn_templates(canvases, radii, names)
-    _warn_of_lookalikes(memory)
+    _warn_of_lookalikes(memory, crops, names, workers)
     if model == "template":
         memory.attrs["most_doubt"] = templates.calibrate(crops, canvases, radii, names, workers)
     else:
@@ -86,21 +97,35 @@ def learn(
     return memory.assign_attrs(canvas=canvas.SIDE)
 
 
-def _examples(masks: Masks, labels: Array) -> tuple[Array, Array]:
+def _examples(masks: Masks, labels: Array, ink: str | None) -> tuple[Array, Array]:
     """Normalise the examples. Those with a clean border know their polarity, and the others follow the vote."""
-    evidence = canvas.evidence_of(masks)
-    rows, radii, _ = canvas.draw_each(masks, np.where(abs(evidence) >= _SURE, evidence, evidence.sum()) < 0)
+    odds = polarity.odds_of(masks)
+    is_sure = abs(odds) == polarity.SURE
+    if ink is None:
+        voters = odds[odds != 0].clip(-_LOUDEST, _LOUDEST)
+        vote = voters.mean() if len(voters) else 0
+        ink = "dark" if vote + _DARK_ODDS >= 0 else "light"
+        if (~is_sure & (odds != 0)).any() and -_DARK_ODDS - _WEAK_ODDS < vote < _WEAK_ODDS:
+            warnings.warn(
+                f"the examples are cut so tight that their ink could be either tone; it was taken to be {ink}. "
+                "Leave a margin, or say which with the option ink",
+                stacklevel=3,
+            )
+    rows, radii, _ = canvas.draw_each(masks, np.where(is_sure, odds < 0, ink == "light"))
     if len(blank := np.flatnonzero(radii == 0)):
         raise BlankExampleError(int(blank[0]), labels[blank[0]].item())
     return canvas.unpacked(rows), radii
 
 
-def _warn_of_lookalikes(memory: xr.Dataset) -> None:
+def _warn_of_lookalikes(memory: xr.Dataset, crops: Sequence[Array] | Array, own: Array, workers: int | None) -> None:
+    """Name the pairs of near-equal templates, and the labels whose only example is read as another."""
     font, labels = templates.read_font(memory)
-    names = labels.tolist()
-    pairs = [
-        f"{names[b]!r} and {names[a]!r}" for a in range(len(names)) for b in np.flatnonzero(twins.lookalikes(font, a))
-    ]
+    names, (_, group) = labels.tolist(), group_labels(own)
+    alike = {(int(b), a) for a in range(len(names)) for b in np.flatnonzero(twins.lookalikes(font, a))}
+    alone = np.flatnonzero(np.bincount(group)[group] == 1).tolist()
+    read_as = templates.match_crops(font, [crops[s] for s in alone], workers).winner.tolist()
+    alike |= {(min(a, b), max(a, b)) for a, b in zip(group[alone].tolist(), read_as, strict=True) if a != b}
+    pairs = [f"{names[a]!r} and {names[b]!r}" for a, b in sorted(alike)]
     if pairs:
         listed = "; ".join(pairs[:20]) + (f"; and {len(pairs) - 20} more pairs" if len(pairs) > 20 else "")
         warnings.warn(f"these labels look the same, so recall may confuse them: {listed}", stacklevel=3)
@@ -137,8 +162,7 @@ def read_crops(
         return _read_by_kernels(memory, crops, workers)
     font, labels = templates.read_font(memory)
     most_doubt = checks.number("memory.attrs['most_doubt']", memory.attrs.get("most_doubt"))
-    matches = templates.match_crops(font, crops, workers)
-    accepted = templates.doubt(font, matches) <= most_doubt
+    matches, accepted = templates.read(font, crops, most_doubt, workers)
     variables = {
         "label": labels[matches.winner],
         "accepted": accepted,
@@ -158,10 +182,10 @@ def _read_by_kernels(
     def task(start: int, stop: int) -> None:
         if start < stop:
             masks = masks_of(crops[start:stop])
-            evidence = canvas.evidence_of(masks)
-            rows[start:stop], _, runs = canvas.draw_each(masks, evidence < 0)
+            odds = polarity.odds_of(masks)
+            rows[start:stop], _, runs = canvas.draw_each(masks, odds + _DARK_ODDS * (odds != 0) < 0)
             edges = canvas.edge_counts(canvas.unpacked(rows[start:stop]))
-            plausible[start:stop] = (evidence != 0) & (runs < canvas.ROUGHEST * edges)
+            plausible[start:stop] = (odds != 0) & (runs < canvas.ROUGHEST * edges)
 
     threads.run_ranges(task, len(crops), 10_000, workers)
     canvases = canvas.unpacked(rows)

@@ -11,7 +11,8 @@ from recognition.scans import matching
 from recognition.scans.canvas import SIDE, edge_counts
 from recognition.scans.crops import masks_of
 from recognition.scans.matching import Matches
-from recognition.scans.twins import Font
+from recognition.scans.retouching import retouched
+from recognition.scans.twins import TIE, Font
 from recognition.template import bitplanes
 from recognition.template.memory import read_templates
 from tropical.runtime import checks, threads
@@ -19,8 +20,9 @@ from tropical.runtime.checks import Array
 
 _BATCH_PIXELS = 2**20  # thresholded at a time, so that the masks stay in the cache
 _FOLDS = 5
+_RETOUCH_GAIN = 0.5  # a retouched crop counts below this share of the first score, so that it tips no tie
 _LEAST_DOUBT, _ONE_EXAMPLE_DOUBT, _MOST_DOUBT = 0.42, 0.55, 0.65
-_FAR_RIVAL, _TIE = 3.0, 0.03  # scores for each edge
+_FAR_RIVAL = 3.0  # a score for each edge
 
 
 def learn_templates(canvases: Array, radii: Array, labels: Array) -> xr.Dataset:
@@ -65,7 +67,29 @@ def doubt(font: Font, matches: Matches) -> Array:
     A poor fit is the surest sign of a class that was never learned, and a close rival the next.
     """
     best, second = (score / font.edges[matches.winner] for score in (matches.score, matches.second))
-    return np.where(matches.plausible & (second - best > _TIE), best / second.clip(_TIE, _FAR_RIVAL) ** 0.25, np.inf)
+    return np.where(
+        matches.plausible & matches.decided & (second - best > TIE), best / second.clip(TIE, _FAR_RIVAL) ** 0.25, np.inf
+    )
+
+
+def read(font: Font, crops: Sequence[Array] | Array, most_doubt: float, workers: int | None) -> tuple[Matches, Array]:
+    """Match each crop, and say whether to accept it. A doubtful one is retouched, and must then fit well."""
+    matches = match_crops(font, crops, workers)
+    accepted = doubt(font, matches) <= most_doubt
+    doubtful, scores, plausible = np.flatnonzero(~accepted).tolist(), matches.score.copy(), matches.plausible.copy()
+    step = max(_BATCH_PIXELS // max((crops[s].size for s in doubtful), default=1), 1)
+    for start in range(0, len(doubtful), step):
+        tries = [(s, crop) for s in doubtful[start : start + step] for crop in retouched(crops[s])]
+        again = match_crops(font, [crop for _, crop in tries], workers)
+        doubts = doubt(font, again)
+        for k in np.argsort(-doubts, kind="stable"):  # each crop's best try comes last
+            s = tries[k][0]
+            fits = doubts[k] <= min(most_doubt, _LEAST_DOUBT)
+            if again.plausible[k] and (again.score[k] < _RETOUCH_GAIN * scores[s] or (fits and not plausible[s])):
+                accepted[s] = fits
+                for column, new in zip(matches, again, strict=True):
+                    column[s] = new[k]
+    return matches, accepted
 
 
 def calibrate(

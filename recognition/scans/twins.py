@@ -12,6 +12,7 @@ from tropical.runtime.checks import Array
 from tropical.runtime.compiling import compiled, inlined
 from tropical.runtime.vectors import popcount
 
+TIE = 0.03
 _TWINS = 0.7  # c and C lie 0.2 to 0.5 apart in common fonts, and different digits from 0.45
 _UNDECIDED = 0.25  # a lead in shape below which size may overrule it
 _SAME_RESOLUTION = 0.05  # a crop this near in size to a template was scanned as its examples were
@@ -30,34 +31,39 @@ class Font(NamedTuple):
 
 
 @inlined
-def decide(totals: Array, font: Font, size: float) -> tuple[int, float, float]:
-    """The winner, its score and the next score. If the crop has the size of one twin, the others drop out."""
+def decide(totals: Array, font: Font, size: float) -> tuple[int, float, float, bool]:
+    """The winner, its score, the next score, and whether no twin of it is left close behind.
+
+    If the crop has the size of one twin, the others drop out.
+    """
     first, best, _, second = best_two(totals, font.examples)
     edge, chosen = font.edges[first], first
     if second > best + _TWINS * edge:
-        return first, best, second
+        return first, best, second, True
     for label in range(len(font.examples)):
         is_close = totals[label] <= (best + _UNDECIDED * edge) * font.examples[label]
         if (
             is_close
             and abs(size - font.sizes[label]) < abs(size - font.sizes[chosen])
-            and _are_twins(font, first, label)
+            and _are_twins(font, totals, first, label)
         ):
             chosen = label
     mismatch = abs(size - font.sizes[chosen])
     for label in range(len(font.examples) if mismatch <= _SAME_RESOLUTION else 0):
         is_close = totals[label] <= (best + _TWINS * edge) * font.examples[label]
-        if is_close and abs(size - font.sizes[label]) > mismatch and _are_twins(font, chosen, label):
+        if is_close and abs(size - font.sizes[label]) > mismatch and _are_twins(font, totals, chosen, label):
             totals[label] = _DROPPED
     first, best, rival, second = best_two(totals, font.examples)
-    return first, best, np.inf if totals[rival] == _DROPPED else second
+    is_decided = second > best + _UNDECIDED * edge or not _are_twins(font, totals, first, rival)
+    return first, best, np.inf if totals[rival] == _DROPPED else second, is_decided
 
 
 @inlined
-def _are_twins(font: Font, a: int, b: int) -> bool:
-    """Whether a and b differ mainly in size. The more their shapes differ, the more their sizes must."""
+def _are_twins(font: Font, totals: Array, a: int, b: int) -> bool:
+    """Whether a and b differ mainly in size. Unless they tie, the more their shapes differ the more sizes must."""
     gap = abs(font.sizes[a] - font.sizes[b])
-    return gap > _SAME_SIZE and _distance(font, a, b) <= min(_TWINS, _SAME_SHAPE + 3 * gap)
+    is_tie = abs(totals[a] / font.examples[a] - totals[b] / font.examples[b]) <= TIE * font.edges[a]
+    return gap > _SAME_SIZE and _distance(font, a, b) <= (_TWINS if is_tie else min(_TWINS, _SAME_SHAPE + 3 * gap))
 
 
 @inlined

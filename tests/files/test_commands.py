@@ -63,6 +63,7 @@ def test_every_page_is_read_and_doubt_is_marked(font):
     assert lines[:2] == ["pages.tif (page 0)\tB", "pages.tif (page 1)\tA"]
     assert lines[2].endswith("\tnot accepted")
     assert [(row["page"], row["accepted"]) for row in rows()] == [("0", "True"), ("1", "True"), ("2", "False")]
+    assert run("recall", font, "pages.tif", "--sheet", "sheet.png").exit_code == 0  # its own sheet may be replaced
     assert np.ptp(recognition.read_image("sheet.png").values) == 255
 
 
@@ -88,6 +89,8 @@ def test_learning_warns_of_lookalikes_and_stops_at_bad_examples():
     write("font/l.png", "I")
     write("font/one.png", "I")
     assert "warning: these labels look the same" in run("learn", "font", "-o", "font.nc").stderr
+    write("font/.5.png", "5")
+    assert ".5.png', which is hidden" in run("learn", "font", "-o", "font.nc").stderr
     before = Path("font.nc").read_bytes()
     write("font/space.png", " ")
     assert "space.png' is blank" in run("learn", "font", "-o", "font.nc").stderr
@@ -109,6 +112,8 @@ def test_learning_warns_of_lookalikes_and_stops_at_bad_examples():
         (["recall", "font.nc", "a.png", "--csv", "font.nc"], "also uses it"),
         (["recall", "font.nc", "--sheet", "a.png", "a.png"], "also uses it"),
         (["recall", "font.nc", "a.png", "--csv", "absent/out.csv"], "folder does not exist"),
+        (["recall", "font.nc", "--csv", "a.png", "b.png"], "did not draw"),
+        (["recall", "font.nc", "--sheet", "a.png", "b.png"], "did not draw"),
         (["experiment", "--setting", "x"], "binary-80"),
         (["experiment", "--figure", "x.doc"], "must end in"),
     ],

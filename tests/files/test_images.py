@@ -3,6 +3,7 @@ import zlib
 
 import numpy as np
 import pytest
+import tifffile
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 
@@ -49,6 +50,21 @@ def test_16_bit_gray_is_scaled_not_clipped(saved, dtype, suffix):
 
 def test_floats_from_0_to_1(saved):
     assert_allclose(read_image(saved((LEVELS / 255).astype("f4"), ".tif")), LEVELS, rtol=1e-6)
+
+
+def test_other_deep_tiffs_are_right_or_refused(tmp_path):
+    path, colors = tmp_path / "deep.tif", np.stack([LEVELS.astype("u2") * 257] * 3)
+    tifffile.imwrite(path, LEVELS.astype("u4") * 0x01010101)
+    assert_allclose(read_image(path), LEVELS, rtol=1e-6)
+    tifffile.imwrite(path, np.float32([[-0.01, 0.2, 1.02]]))
+    assert_allclose(read_image(path), [[0, 51, 255]], rtol=1e-6)
+    for levels, options in [
+        (LEVELS.astype("f4"), {"byteorder": ">", "compression": "zlib"}),
+        (colors, {"photometric": "rgb", "planarconfig": "separate"}),
+    ]:
+        tifffile.imwrite(path, levels, **options)
+        with pytest.raises(ValueError, match="misreads"):
+            read_image(path)
 
 
 def test_a_palette_is_looked_up(saved):

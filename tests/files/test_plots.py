@@ -35,6 +35,11 @@ def test_experiment_draws_the_measured_rates(letters):
     assert_allclose(curves["eroded"], 100 * result.recall_rate.sel(model="eroded").mean("pattern"))
 
 
+def test_one_model_of_an_experiment():
+    result = recognition.experiment(trials=5, rng=0).sel(model="eroded", depth=1)
+    assert len(drawn(plot.experiment(result)).axes[-1].lines) == 2
+
+
 def test_a_long_sheet_keeps_the_crops_that_were_not_accepted(letters):
     crops = [letters[0]] * 70 + [letters[8]]
     figure = plot.sheet(recognition.learn(letters[:3], "ABC"), crops)

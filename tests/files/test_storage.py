@@ -67,6 +67,7 @@ def test_awkward_attributes(path):
     save(xr.Dataset({"x": ((), 1, attrs)}, attrs=attrs), path)
     for loaded in load(path).attrs, load(path).x.attrs:
         assert loaded == attrs
+        assert load(path).x == 1
         assert [type(loaded[key]) for key in attrs] == list(map(type, attrs.values()))
 
 
@@ -102,7 +103,7 @@ def test_bad_files_get_clear_errors(letters, path):
     save(lattice.learn(np.random.default_rng(0).random((9, 9000))), path)
     whole = path.read_bytes()
     flipped = whole[:300_000] + bytes([whole[300_000] ^ 1]) + whole[300_001:]
-    for content in b"", b"text", whole[:100], whole[:-100], flipped:
+    for content in b"", b"text", whole[:100], whole[:-100], whole[:-1], flipped, whole.replace(b"lattice", b"lettuce"):
         path.write_bytes(content)
         with pytest.raises(ValueError, match=r"memory\.nc.*truncated, damaged"):
             load(path)
@@ -112,6 +113,12 @@ def test_bad_files_get_clear_errors(letters, path):
             load(path)
     with pytest.raises(FileNotFoundError, match="folder does not exist"):
         save(xr.Dataset(), path.parent / "absent" / "memory.nc")
+
+
+def test_a_file_that_xarray_rewrote_still_loads(letters, path):
+    save(template.learn(letters), path)
+    xr.load_dataset(path).isel(pattern=[4, 5]).to_netcdf(path, engine="h5netcdf")
+    assert template.recall(load(path), letters[5]).label == "F"
 
 
 def test_an_inconsistent_file_never_reaches_compiled_code(letters, path):

@@ -1,6 +1,8 @@
 import string
 
+import matplotlib
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 from PIL import Image
@@ -8,9 +10,10 @@ from scipy import ndimage
 
 import noise
 import recognition
-from bench.quality.scans import CHANGES, gray, tight
+from bench.quality.scans import CHANGES, SPOILING, gray, tight
 from recognition.scans import components
 
+REGULAR = f"{matplotlib.get_data_path()}/fonts/ttf/DejaVuSans.ttf"
 DIGITS = list(string.digits)
 PROFILE = noise.truncate(noise.published_profile(), 1)
 
@@ -25,10 +28,12 @@ def memory():
     return recognition.learn(scans(string.digits, 5, 0), np.repeat(DIGITS, 5))
 
 
-@pytest.mark.parametrize("change", CHANGES)
+@pytest.mark.parametrize("change", CHANGES | SPOILING)
 def test_labels_survive(memory, change):
     rng = np.random.default_rng(0)
-    result = recognition.recall(memory, [CHANGES[change](crop, rng) for crop in scans(string.digits, 4, 1)])
+    result = recognition.recall(
+        memory, [(CHANGES | SPOILING)[change](crop, rng) for crop in scans(string.digits, 4, 1)]
+    )
     assert_array_equal(result.label, np.repeat(DIGITS, 4))
     assert result.accepted.mean() >= 0.9
 
@@ -58,6 +63,38 @@ def test_junk_gets_a_label_but_is_not_accepted(model):
     assert set(result.label.values) <= set(characters)
 
 
+@pytest.mark.parametrize(("ink", "paper"), [(0, 255), (255, 0)])
+def test_tight_capitals_whose_stems_lie_on_the_border(ink, paper):
+    glyphs = recognition.render(string.ascii_uppercase, font=REGULAR)
+    memory = recognition.learn([gray(tight(each, None), ink, paper) for each in glyphs.values], glyphs.pattern)
+    assert_array_equal(recognition.recall(memory, glyphs).label, glyphs.pattern)
+
+
+def test_a_close_vote_on_the_ink_warns_and_can_be_settled():
+    glyphs = recognition.render("BDEHMNR")
+    crops = [gray(tight(each, None), 255, 0) for each in glyphs.values]
+    with pytest.warns(UserWarning, match="either tone"):
+        recognition.learn(crops, glyphs.pattern)
+    assert_array_equal(
+        recognition.recall(recognition.learn(crops, glyphs.pattern, ink="light"), glyphs).label, glyphs.pattern
+    )
+
+
+def test_neither_a_gap_nor_a_shadow_is_read_as_a_bar():
+    glyphs = recognition.render("-='\"c", font=REGULAR).values
+    crops = [
+        tight(glyphs[1], None),
+        tight(glyphs[3], None),
+        gray(np.pad(glyphs[4], 15), 120, 240) * np.linspace(0.6, 1, 80),
+    ]
+    assert "".join(recognition.recall(recognition.learn(glyphs, "-='\"c"), crops).label.values) == '="c'
+
+
+def test_twins_of_an_unknown_size_are_not_accepted():
+    memory = recognition.learn(np.concatenate([recognition.render("OX", 64, size=size) for size in (38, 50)]), "oxOX")
+    assert not recognition.recall(memory, recognition.render("OX", 120)).accepted.any()
+
+
 def test_unlearned_glyphs_are_not_accepted(memory):
     assert not recognition.recall(memory, scans("AEKMWXkmwx%", 3, 0)).accepted.any()
 
@@ -84,7 +121,9 @@ def test_labels_that_look_the_same_are_named_and_never_trusted(letters):
 
 def test_a_result_does_not_depend_on_the_rest_of_the_call(memory):
     rng = np.random.default_rng(0)
-    crops = [change(crop, rng) for crop in scans("147", 1, 2) for change in CHANGES.values()] + [np.zeros((3, 3))]
+    crops = [change(crop, rng) for crop in scans("147", 1, 2) for change in (CHANGES | SPOILING).values()] + [
+        np.zeros((3, 3))
+    ]
     together = recognition.recall(memory, crops * 20, workers=3)
     for index, crop in enumerate(crops):
         assert recognition.recall(memory, crop).equals(together.isel(sample=index))
@@ -98,6 +137,7 @@ def test_every_form_of_one_crop(memory):
         result = recognition.recall(memory, each)
         assert (result.label.dims, result.label.item(), result.accepted.item()) == ((), "7", True)
     assert recognition.recall(memory, np.stack([rgba] * 3)).sizes == {"sample": 3}
+    assert recognition.recall(memory, pd.Series([crop, crop[1:]])).sizes == {"sample": 2}
     assert recognition.recall(memory, []).sizes == {"sample": 0}
     assert recognition.recall(memory.isel(pattern=[2, 7]), crop).label == "7"
 
@@ -136,6 +176,8 @@ def test_bad_crops(memory, images, error, message):
 def test_bad_examples_and_memories(letters):
     with pytest.raises(ValueError, match=r"images\[1\], of the label 'b', is blank"):
         recognition.learn([letters[0], np.zeros((9, 9), bool)], "ab")
+    with pytest.raises(ValueError, match="is blank"):
+        recognition.learn([letters[0], np.random.default_rng(0).normal(230, 3, (80, 80))], "ab")
     with pytest.raises(ValueError, match="11 entries for 12 images"):
         recognition.learn(letters, range(11))
     with pytest.raises(ValueError, match=r"recognition\.template\.recall"):
