@@ -1,0 +1,157 @@
+"""The gradient of an error in q, with no matrix inverse.
+
+With D the denominator of equation 1 and e = ∂E/∂q, the adjoint u solves::
+
+    u = (e + W⁺u − W⁻s) / D,   s_j = Σ_c u_jc q_jc,   and u = 0 where q is clipped.
+
+Then ∂E/∂W⁺_ab = q_a (u_b − u_a) and ∂E/∂W⁻_aj = −q_a (s_j + u_a), where u_a accounts for the firing rate.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import xarray as xr
+from numpy.typing import ArrayLike
+
+from recognition.rnn import fixed_point
+from recognition.rnn.equilibrium import warn_if_overloaded
+from recognition.rnn.fixed_point import GROUP, Iterates, Limits, gather, move
+from recognition.rnn.networks import EXCITATORY_DIMS, INHIBITORY_DIMS, STATE_DIMS, Network, as_problem, as_states
+from recognition.rnn.products import add_dots, copy, product
+from tropical.labels import matched
+from tropical.runtime import checks
+from tropical.runtime.checks import Array
+from tropical.runtime.compiling import compiled
+
+
+class _Forward(NamedTuple):
+    """What the adjoint needs of the solution, each over (sample, N)."""
+
+    q: Array
+    error: Array
+    gain: Array  # 1/D, or 0 where q is clipped
+
+
+def gradient(
+    excitatory: ArrayLike,
+    inhibitory: ArrayLike,
+    arrivals: ArrayLike,
+    negative_arrivals: ArrayLike,
+    target: ArrayLike,
+    *,
+    leak: ArrayLike = 0,
+    tolerance: float = fixed_point.TOLERANCE,
+    max_iterations: int = fixed_point.MAX_ITERATIONS,
+    workers: int | None = None,
+) -> xr.Dataset:
+    """The gradient of E = ½ Σ (q − y)² with respect to the weights, summed over a stack.
+
+    It includes each weight's effect on its sender's firing rate. The other arguments and the warnings
+    are those of `steady_state`.
+
+    Parameters
+    ----------
+    target : (n, C) array-like, or a stack as long as `arrivals`
+        y, the wanted q.
+
+    Returns
+    -------
+    Dataset
+        `excitatory` is ∂E/∂w⁺ and `inhibitory` is ∂E/∂w⁻, in the shapes of the weights. For each input there
+        are `q`, its `error`, the `iterations` of the solver and the adjoint together, and `converged`.
+
+    Examples
+    --------
+    >>> from recognition import rnn
+    >>> slope = rnn.gradient(np.zeros((2, 1, 2, 1)), np.zeros((2, 1, 2)), [[1], [0]], 1, [[0.5], [1]], leak=1)
+    >>> slope.error.item(), slope.excitatory[0, 0, 1, 0].item()
+    (0.5, -0.25)
+    """
+    problem = as_problem(excitatory, inhibitory, arrivals, negative_arrivals, leak)
+    network, limits = problem.network, fixed_point.as_limits(tolerance, max_iterations)
+    target = problem.labels.align("target", target, STATE_DIMS)
+    if checks.is_labeled(target) and target.ndim == 3 and "sample" in problem.samples.coords:
+        order = xr.DataArray(problem.arrivals[:, 0], {"sample": problem.samples.coords["sample"]})
+        target = matched("target", target, target.dims[0], "arrivals", order, "sample")
+    y, given = as_states("target", target, problem.shape)
+    if not given.single and len(y) != len(problem.arrivals):
+        raise ValueError(f"target has {len(y)} samples and arrivals has {len(problem.arrivals)}; they must be as many")
+    checks.finite("target", y[0] if given.single else y)
+    checks.fits_in_memory("the weights and their gradient", 2 * (network.excitatory.nbytes + network.inhibitory.nbytes))
+
+    forward = fixed_point.solve(network, problem.arrivals, limits, workers)
+    q, error = forward.x, forward.x - y.reshape(len(y), len(network.firing))
+    backward = solve_adjoint(network, q, error, limits, workers)
+    converged = forward.converged & backward.converged
+    fixed_point.warn_unless_converged("the gradient", converged, limits)
+    warn_if_overloaded(np.einsum("snc->sn", problem.states(q)))
+    plus, minus = weight_slopes(network, q, backward.x, workers)
+    variables = {
+        "q": (STATE_DIMS, problem.states(q)),
+        "error": np.einsum("sa,sa->s", error, error) / 2,
+        "iterations": forward.iterations + backward.iterations,
+        "converged": converged,
+    }
+    slopes = {
+        "excitatory": (EXCITATORY_DIMS, plus.reshape(problem.shape * 2)),
+        "inhibitory": (INHIBITORY_DIMS, minus.reshape(*problem.shape, -1)),
+    }
+    coords = {**slopes, **problem.labels.coords(STATE_DIMS + EXCITATORY_DIMS)}
+    return problem.samples.dataset(variables, coords, **limits._asdict()).reset_coords(list(slopes))
+
+
+def solve_adjoint(network: Network, q: Array, error: Array, limits: Limits, workers: int | None) -> Iterates:
+    """Solve for u, given the (sample, N) solution `q` and `error` = ∂E/∂q."""
+    negative = network.negative_arrivals
+    if network.inhibitory.size:
+        negative = negative + product(q, network.inhibitory, workers)
+    outflow = network.firing + np.repeat(negative, q.shape[1] // len(network.negative_arrivals), axis=-1)
+    gain = np.divide(1, outflow, out=np.zeros(q.shape), where=(q < 1) & (outflow > 0))
+    forward = _Forward(q, np.ascontiguousarray(error), gain)
+    return fixed_point.iterate(_advance, network, forward, len(q), limits, workers)
+
+
+def weight_slopes(network: Network, q: Array, u: Array, workers: int | None) -> tuple[Array, Array]:
+    """∂E/∂W⁺ and ∂E/∂W⁻, summed over the samples."""
+    n, flow = len(network.negative_arrivals), q * u
+    s = np.einsum("snc->sn", flow.reshape(len(q), n, q.shape[1] // n))
+    # A further sample of ones subtracts Σ q_a u_a from each row, within the same product.
+    senders = np.vstack([q, -flow.sum(axis=0)]).T
+    return (
+        product(senders, np.vstack([u, np.ones(u.shape[1])]), workers),
+        product(senders, np.vstack([-s, np.ones(n)]), workers),
+    )
+
+
+@compiled
+def _advance(
+    network: Network, forward: _Forward, state: Iterates, start: int, stop: int, steps: int, limits: Limits
+) -> int:
+    """Take up to `steps` steps of the adjoint's equation, and count the unfinished inputs."""
+    size, n, group = len(network.firing), len(network.negative_arrivals), min(stop - start, GROUP)
+    rows, u, classes = np.empty(group, np.int64), np.empty((group, size)), size // n
+    v, minus_s = np.empty((group, size)), np.empty((group, n))
+    unfinished = 0
+    for first in range(start, stop, GROUP):
+        count = gather(state, first, stop, limits, rows, u)
+        for _ in range(steps):
+            if not count:
+                break
+            for k in range(count):
+                copy(v[k], forward.error[rows[k]])
+                for j in range(network.inhibitory.shape[1]):
+                    total = 0.0
+                    for a in range(j * classes, (j + 1) * classes):
+                        total -= u[k, a] * forward.q[rows[k], a]
+                    minus_s[k, j] = total
+            add_dots(v, u[:count], network.excitatory)
+            if network.inhibitory.size:
+                add_dots(v, minus_s[:count], network.inhibitory)
+            for k in range(count):
+                image, gain = v[k], forward.gain[rows[k]]
+                for a in range(size):
+                    image[a] *= gain[a]
+                move(state, rows[k], image, -np.inf, np.inf, limits.tolerance)
+            count = gather(state, first, stop, limits, rows, u)
+        unfinished += count
+    return unfinished

@@ -1,0 +1,122 @@
+"""Ordinary matrix products for compiled code.
+
+BLAS would start threads of its own, and round a row differently as its neighbours change. Here a
+row's result depends on that row alone, so neither `workers` nor stacking changes a bit.
+"""
+
+from typing import Any
+
+import numpy as np
+from numba import extending, types
+
+from tropical.runtime import checks, lanes, threads
+from tropical.runtime.checks import Array
+from tropical.runtime.compiling import compiled, inlined
+from tropical.runtime.lanes import REGISTER_BYTES, REGISTER_COUNT
+from tropical.runtime.vectors import lane_count, load, store, vector
+
+PRODUCT_COST = 0.03  # nanoseconds for one multiplication and addition, in a stack
+
+_STRIP_BYTES = REGISTER_BYTES * REGISTER_COUNT // 8  # four rows of this width fill half the registers
+_PAIR_BYTES = 2 * REGISTER_BYTES
+_DEPTH = 24  # rows of the right factor that are streamed at once
+_ROWS = 32  # of the result, which stay in the cache meanwhile
+_WRITE_COST = 0.5
+
+
+@extending.intrinsic  # type: ignore[untyped-decorator]
+def multiply_add(typing: Any, a: Any, b: Any, total: Any) -> Any:
+    """``a * b + total`` in the type of the vector `total`, as one instruction where there is one."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        x, y, z = (lanes.convert(context, builder, *each, total) for each in zip(values, signature.args, strict=True))
+        return lanes.call(builder, f"llvm.fmuladd.{lanes.suffix(z.type)}", z.type, x, y, z)
+
+    return total(a, b, total), emit
+
+
+@extending.intrinsic  # type: ignore[untyped-decorator]
+def lane_sum(typing: Any, source: Any) -> Any:
+    """The sum of a float vector's lanes, by halves."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        rest = values[0]
+        while half := rest.type.count // 2:
+            rest = builder.fadd(*(lanes.shuffle(builder, rest, rest, list(range(k, k + half))) for k in (0, half)))
+        return builder.extract_element(rest, context.get_constant(types.int32, 0))
+
+    return source.dtype(source), emit
+
+
+def product(a: Array, b: Array, workers: int | None) -> Array:
+    """``a @ b`` in float64."""
+    out, a, b = np.empty((len(a), b.shape[1])), checks.plain(a, np.float64), checks.plain(b, np.float64)
+    cost = b.size * PRODUCT_COST + b.shape[1] * _WRITE_COST
+    threads.run_ranges(lambda start, stop: _multiply(out[start:stop], a[start:stop], b), len(a), cost, workers)
+    return out
+
+
+@compiled
+def _multiply(out: Array, a: Array, b: Array) -> None:
+    for i in range(0, len(a), _ROWS):
+        rows = out[i : i + _ROWS]
+        rows.fill(0.0)
+        add_product(rows, a[i : i + _ROWS], b)
+
+
+@inlined
+def add_product(out: Array, a: Array, b: Array) -> None:
+    """``out += a @ b``, on the rows that `a` has and the columns that `b` has."""
+    like = vector(out.dtype, _STRIP_BYTES)
+    in_fours = len(a) - len(a) % 4
+    for top in range(0, len(b), _DEPTH):
+        bottom = min(top + _DEPTH, len(b))
+        for j in range(0, b.shape[1], lane_count(like)):
+            count = b.shape[1] - j
+            for i in range(0, in_fours, 4):
+                first, second = load(like, out, (i, j), count), load(like, out, (i + 1, j), count)
+                third, fourth = load(like, out, (i + 2, j), count), load(like, out, (i + 3, j), count)
+                for k in range(np.uint64(top), np.uint64(bottom)):  # unsigned, so no test for a negative index
+                    strip = load(like, b, (k, j), count)
+                    first, second = multiply_add(a[i, k], strip, first), multiply_add(a[i + 1, k], strip, second)
+                    third, fourth = multiply_add(a[i + 2, k], strip, third), multiply_add(a[i + 3, k], strip, fourth)
+                store(out, (i, j), first, count)
+                store(out, (i + 1, j), second, count)
+                store(out, (i + 2, j), third, count)
+                store(out, (i + 3, j), fourth, count)
+            for i in range(in_fours, len(a)):
+                total = load(like, out, (i, j), count)
+                for k in range(np.uint64(top), np.uint64(bottom)):
+                    total = multiply_add(a[i, k], load(like, b, (k, j), count), total)
+                store(out, (i, j), total, count)
+
+
+@inlined
+def add_dots(out: Array, a: Array, b: Array) -> None:
+    """``out += a @ b.T``, on the columns that `b` has."""
+    like = vector(out.dtype, _PAIR_BYTES)
+    for j in range(0, len(b), 2):
+        next_j = min(j + 1, len(b) - 1)
+        for i in range(0, len(a), 2):
+            next_i = min(i + 1, len(a) - 1)
+            first = second = third = fourth = like
+            for k in range(0, b.shape[1], lane_count(like)):
+                count = b.shape[1] - k
+                upper, lower = load(like, a, (i, k), count), load(like, a, (next_i, k), count)
+                left, right = load(like, b, (j, k), count), load(like, b, (next_j, k), count)
+                first, second = multiply_add(upper, left, first), multiply_add(upper, right, second)
+                third, fourth = multiply_add(lower, left, third), multiply_add(lower, right, fourth)
+            # At an odd edge two of these are one entry, so all are read before any is written.
+            out[i, j], out[i, next_j], out[next_i, j], out[next_i, next_j] = (
+                out[i, j] + lane_sum(first),
+                out[i, next_j] + lane_sum(second),
+                out[next_i, j] + lane_sum(third),
+                out[next_i, next_j] + lane_sum(fourth),
+            )
+
+
+@inlined
+def copy(out: Array, source: Array) -> None:
+    """``out[:] = source`` for rows, without the seconds that numba takes to compile a slice assignment."""
+    for k in range(len(source)):
+        out[k] = source[k]

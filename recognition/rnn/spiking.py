@@ -1,0 +1,242 @@
+"""The spiking network, one event at a time.
+
+A binary tree holds the rate at which each neuron loses a signal, and running sums choose where a
+signal goes, so an event costs O(C + log n).
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import xarray as xr
+from numpy.typing import ArrayLike
+
+from recognition.rnn.networks import STATE_DIMS, Network, as_problem
+from tropical.runtime import checks, streams, threads
+from tropical.runtime.checks import Array
+from tropical.runtime.compiling import compiled, inlined
+from tropical.runtime.streams import Seed, uniform
+
+WARM_UP = 0.05  # the share of the events that leave the idle start behind, and are not averaged
+
+_EVENT_COST, _CLASS_COST = 80, 4  # nanoseconds
+_SUM_COST = 1.5
+
+
+class _Runs(NamedTuple):
+    """The state of each sample's run, so that it can pause between compiled calls."""
+
+    potential: Array  # (sample, n, C)
+    tree: Array  # node k is the sum of nodes 2k and 2k + 1, and the second half are the neurons
+    since: Array  # (sample, n), when each neuron last changed
+    share_area: Array  # (sample, n, C), the integral of K_ic / K_i
+    potential_area: Array  # the integral of K_ic
+    clock: Array
+    stream: Array
+
+
+def simulate(
+    excitatory: ArrayLike,
+    inhibitory: ArrayLike,
+    arrivals: ArrayLike,
+    negative_arrivals: ArrayLike,
+    *,
+    events: int,
+    leak: ArrayLike = 0,
+    rng: Seed = None,
+    workers: int | None = None,
+) -> xr.Dataset:
+    """Run the spiking network from idle, and average its state over time. This checks `steady_state`.
+
+    The network is given as to `steady_state`. Each input of a stack has a run of its own, on one thread.
+
+    Parameters
+    ----------
+    events : int
+        Positive arrivals, firings, and negative arrivals at an excited neuron, for each input. The first
+        5% warm the network up and are not averaged.
+
+    Returns
+    -------
+    Dataset
+        `q` is the mean of K_ic / K_i, taken as 0 when idle, `utilization` the share of time excited,
+        `potential` the mean of K_ic, and `duration` the time averaged over.
+
+    Examples
+    --------
+    >>> from recognition import rnn
+    >>> queue = np.zeros((1, 2, 1, 2)), np.zeros((1, 2, 1)), [[1, 2]], [1]
+    >>> rnn.simulate(*queue, leak=3, events=4_000_000, rng=0).q.values.round(2)
+    array([[0.25, 0.5 ]])
+    """
+    problem = as_problem(excitatory, inhibitory, arrivals, negative_arrivals, leak)
+    events, key = checks.integer("events", events, least=1, most=2**53), streams.draw_key(rng)
+    count, (n, classes) = len(problem.arrivals), problem.shape
+    routes, entries = _routes(problem.network, workers), problem.arrivals.cumsum(axis=1)
+    potential, share_area, potential_area = (np.zeros((count, n, classes)) for _ in range(3))
+    tree, since = np.zeros((count, 2 << (n - 1).bit_length())), np.zeros((count, n))
+    runs = _Runs(potential, tree, since, share_area, potential_area, np.zeros(count), _first_states(key, count))
+    cost = _EVENT_COST + _CLASS_COST * classes
+
+    def run(length: int) -> None:
+        share_area[:] = potential_area[:] = since[:] = runs.clock[:] = 0
+        for start, stop in threads.serial_ranges(length, cost):
+
+            def task(first: int, last: int, steps: int = stop - start, closing: bool = stop == length) -> None:
+                _run(problem.network, routes, entries, runs, first, last, steps, closing)
+
+            threads.run_ranges(task, count, (stop - start + n) * cost, workers)
+
+    run(int(WARM_UP * events))
+    run(events - int(WARM_UP * events))
+    duration = np.where(runs.clock > 0, runs.clock, np.inf)  # with no arrivals, the network is idle for ever
+    q = share_area / duration[:, None, None]
+    variables = {
+        "q": (STATE_DIMS, q),
+        "utilization": (("neuron",), q.sum(axis=2)),
+        "potential": (STATE_DIMS, potential_area / duration[:, None, None]),
+        "duration": duration,
+    }
+    return problem.samples.dataset(variables, problem.labels.coords(), events=events)
+
+
+def _routes(network: Network, workers: int | None) -> Array:
+    """For each sender, the running sums of its N excitatory and then its n inhibitory weights."""
+    size = len(network.firing)
+    routes = checks.allocate("the routing table", (size, size + len(network.negative_arrivals)), np.float64)
+    threads.run_ranges(lambda *part: _sum_routes(network, routes, *part), size, size * _SUM_COST, workers)
+    return routes
+
+
+@compiled
+def _sum_routes(network: Network, routes: Array, start: int, stop: int) -> None:
+    size = len(routes)
+    for a in range(start, stop):
+        total = 0.0
+        for b in range(routes.shape[1]):
+            total += network.excitatory[a, b] if b < size else network.inhibitory[a, b - size]
+            routes[a, b] = total
+
+
+@compiled
+def _first_states(key: np.uint64, count: int) -> Array:
+    states = np.empty(count, np.uint64)
+    for s in range(count):
+        states[s] = streams.stream(key, s)
+    return states
+
+
+@inlined
+def _search(sums: Array, value: float) -> int:
+    """The first place at which the running `sums` exceed `value`, or their number."""
+    low, length = 0, len(sums)
+    while length > 1:
+        half = length // 2
+        low += half * (sums[np.uint64(low + half - 1)] <= value)
+        length -= half
+    return low + (sums[low] <= value)
+
+
+@inlined
+def _descend(tree: Array, value: float) -> int:
+    """The neuron whose rate covers `value`. Rounding never leads into a branch with no rate."""
+    node, leaves = 1, len(tree) // 2
+    while node < leaves:
+        left = tree[np.uint64(2 * node)]
+        to_right = (value >= left) & (tree[np.uint64(2 * node + 1)] > 0)
+        node, value = 2 * node + to_right, value - left * to_right
+    return node - leaves
+
+
+@inlined
+def _pick_class(potential: Array, firing: Array, negative: float, u: float) -> int:
+    """The class that loses a signal, with a chance in proportion to K_c (r_c + λ)."""
+    total = 0.0
+    for c in range(len(potential)):
+        total += potential[c] * (firing[c] + negative)
+    value, total, chosen = u * total, 0.0, 0
+    for c in range(len(potential) - 1):
+        total += potential[c] * (firing[c] + negative)
+        chosen += total <= value
+    return chosen
+
+
+@inlined
+def _change(network: Network, runs: _Runs, s: int, i: int, c: int, step: float, clock: float) -> None:
+    """Add neuron i's state since its last change to the areas, then change its class c by `step`."""
+    potential, tree = runs.potential[s, i], runs.tree[s]
+    elapsed, total = clock - runs.since[s, i], _total(potential)
+    runs.since[s, i], share = clock, elapsed / max(total, 1.0)
+    for k in range(len(potential)):
+        runs.share_area[s, i, k] += share * potential[k]
+        runs.potential_area[s, i, k] += elapsed * potential[k]
+    potential[c] += step
+    rate = 0.0
+    for k in range(len(potential)):
+        rate += potential[k] * (network.firing[i * len(potential) + k] + network.negative_arrivals[i])
+    rate /= max(total + step, 1.0)
+    # Each sum is made afresh from its two parts, so rounding does not build up.
+    node = np.uint64(len(tree) // 2 + i)
+    while node:
+        tree[node] = rate
+        rate += tree[node ^ np.uint64(1)]
+        node >>= np.uint64(1)
+
+
+@inlined
+def _total(potential: Array) -> float:
+    total = 0.0
+    for k in range(len(potential)):
+        total += potential[k]
+    return total
+
+
+@inlined
+def _inhibit(network: Network, runs: _Runs, s: int, i: int, u: float, clock: float) -> None:
+    """Cancel one of neuron i's signals, each as likely as the next, if it has any."""
+    left = u * _total(runs.potential[s, i])
+    for c in range(runs.potential.shape[2]):
+        left -= runs.potential[s, i, c]
+        if left < 0:
+            _change(network, runs, s, i, c, -1.0, clock)
+            break
+
+
+@compiled
+def _run(
+    network: Network, routes: Array, entries: Array, runs: _Runs, first: int, last: int, events: int, closing: bool
+) -> None:
+    """Advance samples `first` to `last` by `events` each. `closing` brings every neuron's areas up to date."""
+    for s in range(first, last):
+        if entries[s, -1] > 0:
+            _run_one(network, routes, entries[s], runs, s, events)
+        for i in range(runs.potential.shape[1] if closing else 0):
+            _change(network, runs, s, i, 0, 0.0, runs.clock[s])
+
+
+@inlined
+def _run_one(network: Network, routes: Array, entries: Array, runs: _Runs, s: int, events: int) -> None:
+    size, classes, tree = len(routes), runs.potential.shape[2], runs.tree[s]
+    state, clock, inflow = runs.stream[s], runs.clock[s], entries[-1]
+    for _ in range(events):
+        total = inflow + tree[1]
+        clock += 1 / total  # the mean wait gives the same averages as a drawn one, with less noise
+        state, u = uniform(state)
+        if u * total < inflow or tree[1] == 0:
+            to = min(_search(entries, u * total), size - 1)
+        else:
+            i = _descend(tree, u * total - inflow)
+            state, u = uniform(state)
+            firing, negative = network.firing[i * classes : (i + 1) * classes], network.negative_arrivals[i]
+            c = _pick_class(runs.potential[s, i], firing, negative, u)
+            _change(network, runs, s, i, c, -1.0, clock)
+            # Past the last route, the signal leaked or was cancelled from outside.
+            state, u = uniform(state)
+            to, value = routes.shape[1], u * (firing[c] + negative)
+            if value < routes[i * classes + c, -1]:
+                to = _search(routes[i * classes + c], value)
+        if to < size:
+            _change(network, runs, s, to // classes, to % classes, 1.0, clock)
+        elif to < routes.shape[1]:
+            state, u = uniform(state)
+            _inhibit(network, runs, s, to - size, u, clock)
+    runs.stream[s], runs.clock[s] = state, clock
