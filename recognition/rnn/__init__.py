@@ -2,6 +2,21 @@
 
 from recognition.rnn.adjoint import gradient
 from recognition.rnn.equilibrium import stationary_probability, steady_state
+from recognition.rnn.images import distort
+from recognition.rnn.memory import learn, network, recall
+from recognition.rnn.shapes import figures
 from recognition.rnn.spiking import simulate
+from recognition.rnn.trials import experiment
 
-__all__ = ["gradient", "simulate", "stationary_probability", "steady_state"]
+__all__ = [
+    "distort",
+    "experiment",
+    "figures",
+    "gradient",
+    "learn",
+    "network",
+    "recall",
+    "simulate",
+    "stationary_probability",
+    "steady_state",
+]

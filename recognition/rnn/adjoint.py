@@ -111,14 +111,16 @@ def solve_adjoint(network: Network, q: Array, error: Array, limits: Limits, work
     return fixed_point.iterate(_advance, network, forward, len(q), limits, workers)
 
 
-def weight_slopes(network: Network, q: Array, u: Array, workers: int | None) -> tuple[Array, Array]:
-    """∂E/∂W⁺ and ∂E/∂W⁻, summed over the samples."""
+def weight_slopes(
+    network: Network, q: Array, u: Array, workers: int | None, direct: Array | float = 0.0
+) -> tuple[Array, Array]:
+    """∂E/∂W⁺ and ∂E/∂W⁻, summed over the samples. `direct` is ∂E/∂h, for an error in h = qW⁺."""
     n, flow = len(network.negative_arrivals), q * u
     s = np.einsum("snc->sn", flow.reshape(len(q), n, q.shape[1] // n))
     # A further sample of ones subtracts Σ q_a u_a from each row, within the same product.
     senders = np.vstack([q, -flow.sum(axis=0)]).T
     return (
-        product(senders, np.vstack([u, np.ones(u.shape[1])]), workers),
+        product(senders, np.vstack([u + direct, np.ones(u.shape[1])]), workers),
         product(senders, np.vstack([-s, np.ones(n)]), workers),
     )
 

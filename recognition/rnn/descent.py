@@ -1,0 +1,100 @@
+"""The gradient rule: dense symmetric weights, trained to clean noisy copies in one round."""
+
+import numpy as np
+
+from recognition.rnn import fixed_point, rounds
+from recognition.rnn.adjoint import solve_adjoint, weight_slopes
+from recognition.rnn.fixed_point import Limits
+from recognition.rnn.images import move_values
+from recognition.rnn.networks import Network, new_network
+from recognition.rnn.products import product
+from tropical.runtime import streams, threads
+from tropical.runtime.checks import Array
+from tropical.runtime.compiling import compiled
+
+STEPS = 150
+MOST_CLASSES = 4096  # N; each step costs some 600·N² multiplications
+
+_COPIES = 32
+_MOST_NOISE = 0.4
+_SHARPNESS = 300  # of the softmax on h
+_RATE = 0.3  # over N
+_MEAN_DECAY, _SQUARE_DECAY, _FLOOR = 0.9, 0.99, 1e-12  # Adam's
+_TRAINING = Limits(tolerance=1e-4, max_iterations=200)  # far below the noise of a batch
+_ADAM_COST = 2.0  # nanoseconds for a weight
+
+
+def train(patterns: Array, levels: int, steps: int, key: np.uint64, progress: bool, workers: int | None) -> Array:
+    """W⁺ for (pattern, pixel, channel) level numbers, by Adam on the cross-entropy of softmax(300h) in each channel."""
+    m, n, channels = patterns.shape
+    classes, rng = channels * levels, streams.item_generator(key)
+    size, rows = n * classes, patterns.reshape(m, -1)
+    start = np.triu(rng.uniform(0, 2 / size, (size, size)))
+    weights = rounds.clear_own_pixels((start + start.T).reshape(n, classes, n, classes))
+    del start
+    flat, moments = weights.reshape(size, size), np.zeros((2, size * (size - 1) // 2))
+    with threads.progress_bar("Learning" if progress else None, steps) as advance:
+        for step in range(steps):
+            clean = rows[rng.integers(m, size=_COPIES)]
+            noisy, counts = clean.copy(), np.rint(rng.uniform(0, _MOST_NOISE, _COPIES) * clean.shape[1])
+            move_values(noisy, counts.astype(np.int64), levels, key, step * _COPIES)
+            slope = loss_slope(as_network(weights), noisy, clean, levels, _TRAINING, workers)
+            _adam(flat, slope, moments, classes, step + 1, _RATE / size * min(1, 2 * (1 - step / steps)), workers)
+            advance(1)
+    return weights
+
+
+def as_network(weights: Array) -> Network:
+    """The network of these (n, C, n, C) excitatory weights."""
+    return new_network(weights, None, rounds.NEGATIVE_ARRIVALS)
+
+
+def loss_slope(network: Network, noisy: Array, clean: Array, levels: int, limits: Limits, workers: int | None) -> Array:
+    """The loss's gradient in a symmetric W⁺, divided by the sharpness."""
+    q, h = _excite(network, noisy, levels, limits, workers)
+    by_level = np.ascontiguousarray(h.transpose(2, 0, 1))  # NumPy is slow to reduce a short last axis
+    odds = np.exp(_SHARPNESS * (by_level - by_level.max(axis=0)))
+    e = (odds / odds.sum(axis=0)).transpose(1, 2, 0).reshape(q.shape) - rounds.one_hot(clean, levels)
+    u = solve_adjoint(network, q, product(e, network.excitatory, workers), limits, workers).x
+    return weight_slopes(network, q, u, workers, direct=e)[0]
+
+
+def recaller(weights: Array, levels: int) -> rounds.Recaller:
+    """Recall on dense (n, C, n, C) weights."""
+    network = as_network(weights)
+
+    def step(images: Array) -> Array:
+        return _excite(network, images, levels, Limits(), 1)[1].argmax(axis=2).astype(np.uint8)
+
+    each = fixed_point.USUAL_STEPS * fixed_point.step_cost(network, fixed_point.GROUP) / fixed_point.GROUP
+    return rounds.Recaller(lambda inputs: rounds.settle(step, inputs), rounds.USUAL_ROUNDS * each, fixed_point.GROUP)
+
+
+def _excite(network: Network, images: Array, levels: int, limits: Limits, workers: int | None) -> tuple[Array, Array]:
+    """q, and h over (sample, value, level)."""
+    q = fixed_point.solve(network, rounds.DRIVE * rounds.one_hot(images, levels), limits, workers).x
+    return q, product(q, network.excitatory, workers).reshape(*images.shape, levels)
+
+
+def _adam(
+    weights: Array, slope: Array, moments: Array, classes: int, step: int, rate: float, workers: int | None
+) -> None:
+    corrected = rate * np.sqrt(1 - _SQUARE_DECAY**step) / (1 - _MEAN_DECAY**step)
+
+    def task(start: int, stop: int) -> None:
+        _update_pairs(weights, slope, moments[0], moments[1], classes, corrected, start, stop)
+
+    threads.run_ranges(task, len(weights), len(weights) * _ADAM_COST, workers)
+
+
+@compiled
+def _update_pairs(
+    weights: Array, slope: Array, mean: Array, square: Array, classes: int, rate: float, start: int, stop: int
+) -> None:
+    """Step the weights between rows `start` to `stop` and all earlier pixels, both ways alike, and clip at 0."""
+    for a in range(start, stop):
+        for b in range(a - a % classes):
+            pair, g = a * (a - 1) // 2 + b, slope[a, b] + slope[b, a]
+            mean[pair] += (1 - _MEAN_DECAY) * (g - mean[pair])
+            square[pair] += (1 - _SQUARE_DECAY) * (g * g - square[pair])
+            weights[a, b] = weights[b, a] = max(weights[a, b] - rate * mean[pair] / (np.sqrt(square[pair]) + _FLOOR), 0)
