@@ -1,0 +1,161 @@
+"""The two operators with linear boundaries: logistic regression and the linear discriminant."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+
+from recognition.operators.algebra import Base, Operator, flag
+from recognition.operators.evaluation import Block, Problem, Reference, Scorer
+from recognition.operators.softmax import cross_entropy, minimize, softmax
+from tropical.runtime import checks
+from tropical.runtime.checks import Array
+from tropical.runtime.compiling import compiled
+from tropical.runtime.lanes import REGISTER_BYTES
+from tropical.runtime.vectors import lane_count, load, store, vector
+
+_ENTRY_COST = 0.15  # nanoseconds for one coefficient
+_CURVATURE = 0.02  # a typical p(1 − p) near the optimum; it sets the speed of the fit, not its result
+_ROUNDING = 1e-24  # a variance this far below the total is left over from rounding
+
+
+def hyperplane(c: float = 1, *, normalize: bool = True) -> Operator:
+    """Class probabilities by logistic regression, which minimises c·Σ cross-entropy + ½‖coefficients‖².
+
+    Parameters
+    ----------
+    c : float above 0
+        As scikit-learn's `C`: smaller values give flatter hyperplanes. Intercepts are not penalised.
+    normalize
+        False gives the linear scores, whose softmax the probabilities are.
+
+    Examples
+    --------
+    >>> operators.hyperplane()([[-1], [1]], ["a", "b"], [[0], [2]]).values.round(3)
+    array([[0.5  , 0.5  ],
+           [0.206, 0.794]])
+    """
+    return Hyperplane(checks.number("c", c, least=1e-100, most=1e100), flag("normalize", normalize))
+
+
+def statistical(shrinkage: float = 0.1, *, normalize: bool = True) -> Operator:
+    """Posterior probabilities of Gaussian classes with one covariance, (1 − shrinkage)·Σ + shrinkage·tr(Σ)/n·I.
+
+    Σ is pooled within the classes, and the priors are their shares of the reference. Where no class has any
+    spread, the total variance stands in for tr(Σ).
+
+    Parameters
+    ----------
+    shrinkage : float from 1e-9 to 1
+    normalize
+        False gives the linear scores, whose softmax the probabilities are.
+
+    Examples
+    --------
+    >>> operators.statistical()([[-2], [0], [0], [2]], ["a", "a", "b", "b"], [1]).values.round(3)
+    array([0.119, 0.881])
+    """
+    return Statistical(checks.number("shrinkage", shrinkage, least=1e-9, most=1), flag("normalize", normalize))
+
+
+class Linear(Base):
+    """An operator whose scores are linear in the features."""
+
+    normalize: bool
+
+    @abstractmethod
+    def slopes_and_intercepts(self, centered: Array, codes: Array, classes: int) -> tuple[Array, Array]:
+        """Fit objects of mean 0. The slopes are over (feature, class)."""
+
+    def coefficients(self, reference: Reference) -> Array:
+        """The slopes over (feature, class), and the intercepts in one more row."""
+        if self not in reference.fitted:
+            values = reference.table.values
+            centered = values - values[0]  # first, so that a constant feature comes to exactly 0
+            offset = centered.mean(axis=0)
+            centered -= offset
+            slopes, intercepts = self.slopes_and_intercepts(centered, reference.codes, len(reference.categories))
+            reference.fitted[self] = np.vstack([slopes, intercepts - (values[0] + offset) @ slopes])
+        return reference.fitted[self]
+
+    def prepare(self, problem: Problem) -> Scorer:
+        coefficients = checks.plain(self.coefficients(problem.reference))
+
+        def score(block: Block, out: Array) -> None:
+            _linear_scores(block.objects, coefficients, out)
+            if self.normalize:
+                softmax(out)
+
+        return Scorer(score, _ENTRY_COST * coefficients.size)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Hyperplane(Linear):
+    """See `hyperplane`."""
+
+    family = "hyperplane"
+    c: float = 1
+    normalize: bool = True
+
+    def slopes_and_intercepts(self, centered: Array, codes: Array, classes: int) -> tuple[Array, Array]:
+        # Two classes have one hyperplane, the difference of their columns, and it bears the whole penalty.
+        penalty = (2 if classes == 2 else 1) / self.c
+        # Along whitened principal axes the problem is well conditioned, whatever the features' units.
+        axes, turned, scatter = _principal_axes(centered)
+        step = 1 / np.sqrt(_CURVATURE * np.append(scatter, len(codes)) + np.append(np.full(len(scatter), penalty), 0))
+        design = np.vstack([turned.T, np.ones(len(codes))])
+        design *= step[:, None]
+        stiffness = np.append(penalty * step[:-1] ** 2, 0)
+
+        def loss(unknowns: Array) -> tuple[float, Array]:
+            w = unknowns.reshape(classes, -1)
+            entropy, gradient = cross_entropy(w @ design, codes)
+            return entropy + (stiffness * w**2).sum() / 2, (gradient @ design.T + stiffness * w).ravel()
+
+        w = minimize(repr(self), loss, classes * len(step)).solution.reshape(classes, -1) * step
+        return axes @ w[:, :-1].T, w[:, -1]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Statistical(Linear):
+    """See `statistical`."""
+
+    family = "statistical"
+    shrinkage: float = 0.1
+    normalize: bool = True
+
+    def slopes_and_intercepts(self, centered: Array, codes: Array, classes: int) -> tuple[Array, Array]:
+        sizes, (count, n) = np.bincount(codes), centered.shape
+        means = np.array([np.bincount(codes, column) for column in centered.T]) / sizes
+        axes, _, scatter = _principal_axes(centered - means.T[codes])
+        variances, total = scatter / count, np.vdot(centered, centered) / count
+        trace = variances.sum() if variances.sum() > _ROUNDING * total else total or 1
+        ridge, along = self.shrinkage * trace / n, axes.T @ means
+        slopes = axes @ (along / ((1 - self.shrinkage) * variances + ridge)[:, None])
+        if len(variances) < n:  # outside the axes, only the ridge is left
+            slopes += (means - axes @ along) / ridge
+        return slopes, np.log(sizes / count) - (means * slopes).sum(axis=0) / 2
+
+
+def _principal_axes(rows: Array) -> tuple[Array, Array, Array]:
+    """Orthonormal columns that span the rows, the rows in that basis, and their sum of squares along each.
+
+    There are no more axes than rows, so that many features never make an n × n matrix.
+    """
+    is_tall = rows.shape[0] >= rows.shape[1]
+    axes = np.linalg.eigh(rows.T @ rows)[1] if is_tall else np.linalg.svd(rows.T, full_matrices=False)[0]
+    turned = rows @ axes
+    return axes, turned, np.einsum("ij,ij->j", turned, turned)
+
+
+@compiled
+def _linear_scores(objects: Array, coefficients: Array, out: Array) -> None:
+    """A product that, unlike BLAS, rounds each row the same way whatever rows come with it."""
+    like, n = vector(out.dtype, REGISTER_BYTES), objects.shape[1]
+    for i in range(len(out)):
+        for j in range(0, out.shape[1], lane_count(like)):
+            count = out.shape[1] - j
+            total = load(like, coefficients, (n, j), count)
+            for f in range(n):
+                total += load(like, coefficients, (f, j), count) * objects[i, f]
+            store(out, (i, j), total, count)

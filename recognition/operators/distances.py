@@ -1,0 +1,207 @@
+"""The three operators that fall with Euclidean distance: potential, nearest and mean distance."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from recognition.operators.algebra import Base, Operator, flag
+from recognition.operators.evaluation import Block, Problem, Scorer
+from recognition.operators.pairs import SquaredDistance
+from recognition.operators.primitives import divide, square_root
+from tropical.runtime import checks
+from tropical.runtime.checks import Array
+from tropical.runtime.compiling import compiled, inlined
+from tropical.runtime.lanes import REGISTER_BYTES
+from tropical.runtime.vectors import Vector, cast, lane, lane_count, lane_numbers, lesser, load, select, vector
+
+_FEATURE_COST, _PAIR_COST = 0.02, 0.3  # nanoseconds
+_HIGHEST_POWER = 1000
+_TWO_REGISTERS = 2 * REGISTER_BYTES  # hide the latency of a running minimum
+_SQUARED = SquaredDistance()
+
+
+def potential(power: int = 4, softening: float = 0.001, *, normalize: bool = True) -> Operator:
+    """Attraction to a class: the mean over its objects of (distance² + softening·n)^−power, for n features.
+
+    Parameters
+    ----------
+    power : whole number from 1
+    softening : float above 0
+        Keeps the potential finite at distance 0. The default suits standardised features.
+    normalize
+        Scale each object's estimates to sum to 1. Raw estimates beyond float64 raise `OverflowError`.
+
+    Examples
+    --------
+    >>> operators.potential(1, 1, normalize=False)([[0], [1], [3]], ["a", "a", "b"], [0]).values
+    array([0.75, 0.1 ])
+    """
+    power = checks.integer("power", power, least=1, most=_HIGHEST_POWER)
+    softening = checks.number("softening", checks.positive("softening", softening), most=1e200)
+    return Potential(power, softening, flag("normalize", normalize))
+
+
+def nearest(power: float = 8, *, normalize: bool = True) -> Operator:
+    """The distance to a class's nearest object, to the power −`power`. Its best class is the nearest neighbour's.
+
+    Parameters
+    ----------
+    power : float above 0
+    normalize
+        Scale each object's estimates to sum to 1; classes at distance 0 then share it all. Raw estimates
+        beyond float64, as at distance 0, raise `OverflowError`.
+
+    Examples
+    --------
+    >>> operators.nearest(1)([[0], [1], [5]], ["a", "a", "b"], [[2], [5]]).values
+    array([[0.75, 0.25],
+           [0.  , 1.  ]])
+    """
+    return Nearest(checks.positive("power", power), flag("normalize", normalize))
+
+
+def mean_distance(power: float = 8, *, normalize: bool = True) -> Operator:
+    """The mean distance to a class's objects, to the power −`power`. The parameters are those of `nearest`.
+
+    Examples
+    --------
+    >>> operators.mean_distance(1, normalize=False)([[0], [2], [8]], ["a", "a", "b"], [3]).values
+    array([0.5, 0.2])
+    """
+    return MeanDistance(checks.positive("power", power), flag("normalize", normalize))
+
+
+def _scorer(problem: Problem, summarize: Callable[..., None], *parameters: float) -> Scorer:
+    strips, bounds = problem.strips, problem.bounds
+
+    def score(block: Block, out: Array) -> None:
+        summarize(block.measure("distance", _SQUARED, strips), bounds, *parameters, out)
+
+    return Scorer(score, _FEATURE_COST * strips.size + _PAIR_COST * bounds[-1])
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Potential(Base):
+    """See `potential`."""
+
+    family = "potential"
+    power: int = 4
+    softening: float = 0.001
+    normalize: bool = True
+
+    def prepare(self, problem: Problem) -> Scorer:
+        floor = self.softening * problem.objects.values.shape[1]
+        return _scorer(problem, _potentials, floor, self.power, self.normalize)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Nearest(Base):
+    """See `nearest`."""
+
+    family = "nearest"
+    power: float = 8
+    normalize: bool = True
+
+    def prepare(self, problem: Problem) -> Scorer:
+        return _scorer(problem, _least_distances, self.power, self.normalize)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class MeanDistance(Base):
+    """See `mean_distance`."""
+
+    family = "mean_distance"
+    power: float = 8
+    normalize: bool = True
+
+    def prepare(self, problem: Problem) -> Scorer:
+        return _scorer(problem, _mean_distances, self.power, self.normalize)
+
+
+@compiled
+def _least_distances(squared: Array, bounds: Array, power: float, normalize: bool, out: Array) -> None:
+    for i in range(len(out)):
+        for j in range(out.shape[1]):
+            out[i, j] = np.sqrt(_least(squared, i, bounds[j], bounds[j + 1]))
+        _invert(out, i, power, normalize)
+
+
+@compiled
+def _mean_distances(squared: Array, bounds: Array, power: float, normalize: bool, out: Array) -> None:
+    zeros = vector(squared.dtype, REGISTER_BYTES)
+    for i in range(len(out)):
+        for j in range(out.shape[1]):
+            total, stop = zeros, bounds[j + 1]
+            for u in range(bounds[j], stop, lane_count(zeros)):
+                total += square_root(load(zeros, squared, (i, u), stop - u))
+            out[i, j] = _lane_sum(total) / (stop - bounds[j])
+        _invert(out, i, power, normalize)
+
+
+@compiled
+def _potentials(squared: Array, bounds: Array, floor: float, power: int, normalize: bool, out: Array) -> None:
+    """Terms are taken relative to the object's largest, so none overflows and not all vanish."""
+    zeros = vector(squared.dtype, REGISTER_BYTES)
+    for i in range(len(out)):
+        closest, row_sum = _least(squared, i, 0, bounds[-1]) + floor, 0.0
+        for j in range(out.shape[1]):
+            total, stop = zeros, bounds[j + 1]
+            for u in range(bounds[j], stop, lane_count(zeros)):
+                ratio = divide(cast(zeros, closest), load(zeros, squared, (i, u), stop - u) + floor)
+                total += select(lane_numbers(zeros) < stop - u, _whole_power(ratio, power), zeros)
+            out[i, j] = _lane_sum(total) / (stop - bounds[j])
+            row_sum += out[i, j]
+        scale = 1 / row_sum if normalize else closest ** -float(power)
+        for j in range(out.shape[1]):
+            out[i, j] *= scale
+
+
+@inlined
+def _least(squared: Array, i: int, start: int, stop: int) -> float:
+    best = endless = cast(vector(squared.dtype, _TWO_REGISTERS), np.inf)
+    width = lane_count(endless)
+    whole = stop - (stop - start) % width
+    for u in range(start, whole, width):
+        best = lesser(load(endless, squared, (i, u), width), best)
+    least = np.inf
+    for k in range(width if whole > start else 0):
+        least = min(least, lane(best, k))
+    for u in range(whole, stop):
+        least = min(least, squared[i, u])
+    return least
+
+
+@inlined
+def _lane_sum(values: Vector) -> float:
+    total = 0.0
+    for k in range(lane_count(values)):
+        total += lane(values, k)
+    return total
+
+
+@inlined
+def _whole_power(base: Vector, power: int) -> Vector:
+    result = base if power & 1 else cast(base, 1)
+    while power > 1:
+        base, power = base * base, power >> 1
+        if power & 1:
+            result = result * base
+    return result
+
+
+@inlined
+def _invert(out: Array, i: int, power: float, normalize: bool) -> None:
+    """Turn a row of distances into estimates. Ratios to the least one cannot overflow, even where it is 0."""
+    if not normalize:
+        for j in range(out.shape[1]):
+            out[i, j] **= -power
+        return
+    least, total = np.inf, 0.0
+    for j in range(out.shape[1]):
+        least = min(least, out[i, j])
+    for j in range(out.shape[1]):
+        out[i, j] = 1.0 if out[i, j] == least else (least / out[i, j]) ** power
+        total += out[i, j]
+    for j in range(out.shape[1]):
+        out[i, j] /= total

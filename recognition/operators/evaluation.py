@@ -1,0 +1,143 @@
+"""Running base operators over objects, a few objects at a time, so that all pairs are never held at once."""
+
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from recognition.operators import pairs
+from recognition.operators.tables import Table, as_classes, as_table
+from tropical.products.tiles import TILE_ROWS
+from tropical.runtime import checks, threads
+from tropical.runtime.checks import Array
+
+_BLOCK_PAIRS = 2**16  # a block of them stays in the second-level cache
+_LEAST_BLOCK = 16  # objects that share each pass over the reference
+_ESTIMATE_COST = 15.0  # nanoseconds to scale and combine one estimate
+
+
+@dataclass(frozen=True)
+class Reference:
+    """Objects of known class. Every category has at least one, and `codes` gives each one's place among them.
+
+    `kept` marks them among all the objects given, where a fold was left out. `fitted` holds the coefficients
+    of the operators that have any, so that a stored model is not fitted again.
+    """
+
+    table: Table
+    categories: Array
+    codes: Array
+    kept: Array | None = None
+    fitted: dict[Any, Array] = field(default_factory=dict)
+
+    def subset(self, kept: Array) -> "Reference":
+        """The objects that a mask keeps."""
+        table = replace(self.table, values=checks.plain(self.table.values[kept]))
+        return Reference(table, self.categories, self.codes[kept], kept)
+
+
+def as_reference(name: str, value: Any, labels_name: str, labels: Any) -> Reference:
+    """Check a table and its labels."""
+    table = as_table(name, value, labels=labels)
+    return Reference(table, *as_classes(labels_name, labels, table, name))
+
+
+@dataclass
+class Problem:
+    """One call: the objects to recognise, and the reference in the forms that its operators share."""
+
+    reference: Reference
+    objects: Table
+    workers: int | None
+
+    @cached_property
+    def order(self) -> Array:
+        """The reference's rows, class by class."""
+        codes = self.reference.codes
+        return np.argsort(codes.astype(np.min_scalar_type(codes.max())), kind="stable")  # small types sort by radix
+
+    @cached_property
+    def bounds(self) -> Array:
+        """Class j is order[bounds[j] : bounds[j + 1]]."""
+        return np.concatenate([[0], np.bincount(self.reference.codes).cumsum()])
+
+    @cached_property
+    def strips(self) -> Array:
+        """The reference in that order, packed."""
+        return pairs.pack(self.reference.table.values, self.order, self.workers)
+
+
+class Block:
+    """A window on a few objects. Operators that need the same measure of its pairs get it computed once."""
+
+    def __init__(self, objects: Array, height: int) -> None:
+        self._all, self._height = objects, height
+        self._buffers: dict[Hashable, Array] = {}
+        self.move(slice(0, 0))
+
+    def move(self, rows: slice) -> None:
+        """Look at other objects, with the same buffers."""
+        self.rows, self.objects = rows, self._all[rows]
+        self._measured: set[Hashable] = set()
+
+    def measure(self, key: Hashable, measure: Any, strips: Array, dtype: type = np.float64) -> Array:
+        """The `measure` over (object, packed object). Equal keys stand for equal measures."""
+        if key not in self._buffers:
+            self._buffers[key] = np.empty((self._height, len(strips) * pairs.STRIP), dtype)
+        out = self._buffers[key][: len(self.objects)]
+        if key not in self._measured:
+            pairs.measure_pairs(measure, self.objects, strips, out)
+            self._measured.add(key)
+        return out
+
+
+class Scorer(NamedTuple):
+    """`score(block, out)` fills `out` with a block's estimates, at about `cost` nanoseconds an object."""
+
+    score: Callable[[Block, Array], None]
+    cost: float
+
+
+def already_scored(estimates: Array) -> Scorer:
+    """The `Scorer` of an operator that takes all the objects at once."""
+    return Scorer(lambda block, out: np.copyto(out, estimates[block.rows]), 0)
+
+
+class Scores(Protocol):
+    """A base operator."""
+
+    def prepare(self, problem: Problem) -> Scorer:
+        """Do the work that all objects share."""
+
+
+def evaluate(bases: Sequence[Scores], problem: Problem, use: Callable[[slice, Mapping[Any, Array]], None]) -> None:
+    """Call `use(rows, estimates of each base operator)` on ranges that cover the objects, from several threads.
+
+    Overflow raises no warning there, so `use` must look for it.
+    """
+    threads.worker_count(problem.workers, 0)  # refuses a bad value before any fitting
+    scorers = [base.prepare(problem) for base in bases]
+    objects, classes = problem.objects.values, len(problem.reference.categories)
+    height = _LEAST_BLOCK * max(_BLOCK_PAIRS // (_LEAST_BLOCK * len(problem.reference.codes)), 1)
+
+    def task(start: int, stop: int) -> None:
+        estimates = np.empty((len(scorers), stop - start, classes))
+        block = Block(objects, min(height, stop - start))
+        for first in range(start, stop, height):
+            block.move(slice(first, min(first + height, stop)))
+            for scorer, out in zip(scorers, estimates, strict=True):
+                scorer.score(block, out[first - start : first - start + height])
+        with np.errstate(all="ignore"):
+            use(slice(start, stop), dict(zip(bases, estimates, strict=True)))
+
+    cost = sum(scorer.cost + _ESTIMATE_COST * classes for scorer in scorers)
+    # Ranges of whole blocks, or one large reference would be read again for every object.
+    step = _LEAST_BLOCK if len(objects) >= 2 * _LEAST_BLOCK else TILE_ROWS
+    threads.run_ranges(
+        lambda start, stop: task(start * step, min(stop * step, len(objects))),
+        -(-len(objects) // step),
+        cost * min(step, len(objects)),
+        problem.workers,
+    )

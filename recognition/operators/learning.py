@@ -1,0 +1,138 @@
+"""Learning the weights of an operator polynomial, and recalling with it."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from recognition.operators import closure
+from recognition.operators.algebra import flag
+from recognition.operators.evaluation import Problem, as_reference, evaluate
+from recognition.operators.models import Model, read_model, write_model
+from recognition.operators.softmax import Fit, cross_entropy, minimize, softmax
+from recognition.operators.tables import as_objects
+from tropical.runtime import checks, streams, threads
+from tropical.runtime.checks import Array
+
+
+def learn(
+    x: Any,
+    y: Any,
+    operators: Any = None,
+    *,
+    degree: int = 1,
+    folds: int = 5,
+    standardize: bool = True,
+    rng: streams.Seed = 0,
+    workers: int | None = None,
+) -> xr.Dataset:
+    """Learn a classifier softmax(Σ w_k B_k) in the closure of some operators.
+
+    The weights w ≥ 0 minimise Σ cross-entropy + ½‖w‖² on estimates that each object gets from the folds that
+    it is not in. If those favour no operator, as when every class has one object, all weigh the same.
+
+    Parameters
+    ----------
+    x : (object, feature) array-like, DataArray or DataFrame
+    y : (object,) strings or integers
+        Matched to the rows of `x` by index, if both have one.
+    operators : sequence of operators, optional
+        By default `STANDARD`: three kinds of voting, and one operator of each other family.
+    degree
+        The terms B_k are all products of up to this many operators. 1 is the linear closure.
+    folds
+        The number of stratified folds.
+    standardize
+        Give the operators features of mean 0 and variance 1, and ignore the constant ones.
+    rng
+        Deals the folds. The default is fixed, so that the same data give the same model.
+
+    Returns
+    -------
+    Dataset
+        `weight` over `term`, the fit's `iterations` and `converged`, and all that `recall` needs.
+
+    Examples
+    --------
+    >>> model = operators.learn([[0, 1], [1, 1], [0, 2], [8, 7], [9, 9], [8, 8]], [*"aaabbb"])
+    >>> operators.recall(model, [[1, 2], [7, 9]]).label.values.tolist()
+    ['a', 'b']
+    """
+    chosen, standardize = closure.as_operators(operators), flag("standardize", standardize)
+    degree, folds = checks.integer("degree", degree, least=1), checks.integer("folds", folds, least=2)
+    threads.worker_count(workers, 0)
+    exponents, reference = closure.monomials("degree", len(chosen), degree), as_reference("x", x, "y", y)
+    size = (len(exponents) + len(chosen)) * len(reference.categories) * reference.codes.nbytes
+    checks.fits_in_memory(f"the estimates of {len(exponents)} terms for {len(reference.categories):,} classes", size)
+    units = closure.units_of(reference.table, standardize)
+    reference = replace(reference, table=units.convert(reference.table))
+    estimates, codes = closure.held_out_estimates(chosen, reference, folds, rng, workers)
+    if len(codes):
+        fit = _fit_weights(closure.term_estimates(exponents, estimates), codes)
+    else:  # no operator has run, so none has checked its parameters against the data
+        closure.estimates_of(chosen, Problem(reference, reference.table, workers))
+        fit = Fit(np.zeros(len(exponents)), 0, True)
+    weights = fit.solution if fit.solution.any() else np.full(len(exponents), 1 / len(exponents))
+    model = write_model(Model(chosen, exponents, weights, reference, units), degree=degree, folds=folds)
+    return model.assign(iterations=fit.iterations, converged=fit.converged)
+
+
+def _fit_weights(terms: Array, codes: Array) -> Fit:
+    """Fit estimates over (term, category, object), which it overwrites."""
+    terms -= terms.mean(axis=1, keepdims=True)  # softmax ignores what all of an object's classes share
+    flat = terms.reshape(len(terms), -1)
+    # In these units all terms curve the loss about alike, however large their estimates.
+    step = 1 / np.sqrt(1 + np.einsum("ij,ij->i", flat, flat) / terms.shape[1])
+
+    def loss(unknowns: Array) -> tuple[float, Array]:
+        w = step * unknowns
+        entropy, gradient = cross_entropy((w @ flat).reshape(terms.shape[1:]), codes)
+        return entropy + w @ w / 2, step * (flat @ gradient.ravel() + w)
+
+    fit = minimize("the fit of the weights", loss, len(terms), least=0)
+    return fit._replace(solution=step * fit.solution)
+
+
+def recall(model: xr.Dataset, x: Any, *, workers: int | None = None) -> xr.Dataset:
+    """Classify one object or a table of them.
+
+    Parameters
+    ----------
+    model
+        From `learn`. Its terms may be selected, and its weights and labels edited.
+    x : (sample, feature) or (feature,) array-like, DataArray or pandas object
+        Columns are matched to the model's by name, if both have names.
+
+    Returns
+    -------
+    Dataset, with a leading `sample` dimension for a table
+        `estimates` over `category` are softmax(Σ w_k B_k), and `label` is the category of the largest.
+
+    Examples
+    --------
+    >>> model = operators.learn([[0], [1], [2], [7], [8], [9]], [0, 0, 0, 1, 1, 1])
+    >>> result = operators.recall(model, [8.5])
+    >>> result.label.item(), result.estimates.dims
+    (1, ('category',))
+    """
+    operators, exponents, weights, reference, units = read_model(model)
+    table = as_objects("x", x, reference.table, "the model")
+    exponents, weights = exponents[weights != 0], weights[weights != 0]
+    needed = exponents.any(axis=0)
+    operators, exponents = [each for each, used in zip(operators, needed, strict=True) if used], exponents[:, needed]
+    out = checks.allocate("the estimates", (len(table.values), len(reference.categories)), np.float64)
+    winner = np.empty(len(out), np.intp)
+
+    def use(rows: slice, estimates: Mapping[Any, Array]) -> None:
+        factors, scores = [each.combine(estimates) for each in operators], out[rows]
+        scores[...] = sum(w * closure.product(row, factors) for w, row in zip(weights, exponents, strict=True))
+        if not np.isfinite(scores).all():
+            raise OverflowError("the model's weighted estimates are beyond float64; normalize its operators")
+        winner[rows] = scores.argmax(axis=1)
+        softmax(scores)
+
+    evaluate(closure.bases_of(operators), Problem(reference, units.convert(table), workers), use)
+    variables = {"label": reference.categories[winner], "estimates": (("category",), out)}
+    return table.samples.dataset(variables, {"category": reference.categories})
