@@ -17,7 +17,7 @@ from recognition.rnn import fixed_point
 from recognition.rnn.equilibrium import warn_if_overloaded
 from recognition.rnn.fixed_point import GROUP, Iterates, Limits, gather, move
 from recognition.rnn.networks import EXCITATORY_DIMS, INHIBITORY_DIMS, STATE_DIMS, Network, as_problem, as_states
-from recognition.rnn.products import add_dots, copy, product
+from recognition.rnn.products import add_dots, aligned, copy, product
 from tropical.labels import matched
 from tropical.runtime import checks
 from tropical.runtime.checks import Array
@@ -108,7 +108,7 @@ def solve_adjoint(network: Network, q: Array, error: Array, limits: Limits, work
     outflow = network.firing + np.repeat(negative, q.shape[1] // len(network.negative_arrivals), axis=-1)
     gain = np.divide(1, outflow, out=np.zeros(q.shape), where=(q < 1) & (outflow > 0))
     forward = _Forward(q, np.ascontiguousarray(error), gain)
-    return fixed_point.iterate(_advance, network, forward, len(q), limits, workers)
+    return fixed_point.iterate(_advance, network, forward, np.zeros(q.shape), limits, workers)
 
 
 def weight_slopes(
@@ -131,8 +131,8 @@ def _advance(
 ) -> int:
     """Take up to `steps` steps of the adjoint's equation, and count the unfinished inputs."""
     size, n, group = len(network.firing), len(network.negative_arrivals), min(stop - start, GROUP)
-    rows, u, classes = np.empty(group, np.int64), np.empty((group, size)), size // n
-    v, minus_s = np.empty((group, size)), np.empty((group, n))
+    rows, u, classes = np.empty(group, np.int64), aligned(group, size), size // n
+    v, minus_s = aligned(group, size), aligned(group, n)
     unfinished = 0
     for first in range(start, stop, GROUP):
         count = gather(state, first, stop, limits, rows, u)

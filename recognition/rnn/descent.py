@@ -11,6 +11,7 @@ from recognition.rnn.products import product
 from tropical.runtime import streams, threads
 from tropical.runtime.checks import Array
 from tropical.runtime.compiling import compiled
+from tropical.runtime.vectors import greater, lesser
 
 STEPS = 150
 MOST_CLASSES = 4096  # N; each step costs some 600·N² multiplications
@@ -21,6 +22,8 @@ _SHARPNESS = 300  # of the softmax on h
 _RATE = 0.3  # over N
 _MEAN_DECAY, _SQUARE_DECAY, _FLOOR = 0.9, 0.99, 1e-12  # Adam's
 _TRAINING = Limits(tolerance=1e-4, max_iterations=200)  # far below the noise of a batch
+_ROUGH, _ROUGH_STEPS = Limits(tolerance=4e-3), 4
+_ROUNDING = 1e-12
 _ADAM_COST = 2.0  # nanoseconds for a weight
 
 
@@ -60,20 +63,62 @@ def loss_slope(network: Network, noisy: Array, clean: Array, levels: int, limits
 
 
 def recaller(weights: Array, levels: int) -> rounds.Recaller:
-    """Recall on dense (n, C, n, C) weights."""
+    """Recall on dense (n, C, n, C) weights.
+
+    A rough q settles most inputs. The iteration contracts by θ = max_b Σ_a w_ab / (r_b + λ), so a residual f
+    leaves each h within max_b Σ_a w_ab · f/(1 − θ) of the truth. Only closer calls than that are solved in full.
+    """
     network = as_network(weights)
+    inflow, outflow = network.excitatory.sum(axis=0), network.firing + rounds.NEGATIVE_ARRIVALS
+    theta = (inflow / outflow).max()
+    doubt = 2 * inflow.max() / (1 - theta) if theta < 1 else np.inf
 
     def step(images: Array) -> Array:
-        return _excite(network, images, levels, Limits(), 1)[1].argmax(axis=2).astype(np.uint8)
+        arrivals, guess = _drive(network, images, levels)
+        rough = fixed_point.solve(network, arrivals, _ROUGH, 1, guess)
+        chosen, sure = np.empty_like(images), np.empty(len(images), bool)
+        _choose(rough.last_image, rough.last_residual, outflow, arrivals, doubt, chosen, sure)
+        if not sure.all():
+            chosen[~sure] = _excite(network, images[~sure], levels, Limits(), 1)[1].argmax(axis=2)
+        return chosen
 
-    each = fixed_point.USUAL_STEPS * fixed_point.step_cost(network, fixed_point.GROUP) / fixed_point.GROUP
+    each = _ROUGH_STEPS * fixed_point.step_cost(network, fixed_point.GROUP) / fixed_point.GROUP
     return rounds.Recaller(lambda inputs: rounds.settle(step, inputs), rounds.USUAL_ROUNDS * each, fixed_point.GROUP)
+
+
+def _drive(network: Network, images: Array, levels: int) -> tuple[Array, Array]:
+    """Λ, and a guess at q: one step from its mean, which needs no product if the weights are symmetric."""
+    arrivals = rounds.one_hot(images, levels, rounds.DRIVE)
+    guess = arrivals + network.firing * (rounds.DRIVE / levels)
+    guess /= network.firing + rounds.NEGATIVE_ARRIVALS
+    return arrivals, guess
 
 
 def _excite(network: Network, images: Array, levels: int, limits: Limits, workers: int | None) -> tuple[Array, Array]:
     """q, and h over (sample, value, level)."""
-    q = fixed_point.solve(network, rounds.DRIVE * rounds.one_hot(images, levels), limits, workers).x
+    arrivals, guess = _drive(network, images, levels)
+    q = fixed_point.solve(network, arrivals, limits, workers, guess).x
     return q, product(q, network.excitatory, workers).reshape(*images.shape, levels)
+
+
+@compiled
+def _choose(
+    q: Array, residual: Array, outflow: Array, arrivals: Array, doubt: float, chosen: Array, sure: Array
+) -> None:
+    """Take the levels that lead in h = q(r + λ) − Λ, and say whether all lead by more than `doubt` residuals."""
+    levels = q.shape[1] // chosen.shape[1]
+    for s in range(len(q)):
+        lead, worst, clipped = np.inf, 0.0, False
+        for v in range(chosen.shape[1]):
+            best, second, choice = -np.inf, -np.inf, 0
+            for level in range(levels):
+                a = np.uint64(v * levels + level)
+                h = q[s, a] * outflow[a] - arrivals[s, a]
+                choice += (level - choice) * (h > best)
+                best, second = greater(h, best), greater(lesser(h, best), second)
+                worst, clipped = greater(abs(residual[s, a]), worst), clipped | (q[s, a] >= 1)
+            chosen[s, v], lead = choice, lesser(best - second, lead)
+        sure[s] = lead > doubt * worst + _ROUNDING and not clipped
 
 
 def _adam(

@@ -15,7 +15,9 @@ from tropical.runtime.checks import Array
 from tropical.runtime.compiling import compiled, inlined
 
 _LOG_FACTORIALS = np.array([math.lgamma(k + 1) for k in range(256)])
-_STATE_COST = 2.0  # nanoseconds for each neuron and class
+_LOG_ZERO = -1e200  # unlike −∞, it gives 0 when its power K is 0
+_BITS = 40
+_STATE_COST = 1.5  # nanoseconds for each neuron and class
 
 
 def steady_state(
@@ -126,18 +128,20 @@ def stationary_probability(
     labels = Labels()
     excitation = _as_stable(labels.align("q", q.get("q", q) if isinstance(q, xr.Dataset) else q, STATE_DIMS))
     states, samples = as_states("potentials", labels.align("potentials", potentials, STATE_DIMS), excitation.shape)
-    if states.dtype.kind == "f" or states.min(initial=0) < 0 or int(states.max(initial=0)) >= 2**32:
-        given = (states[0] if samples.single else states).astype(np.float64)
-        whole = (given >= 0) & (given < 2**32) & (given == np.floor(given))
-        checks.refuse_where("potentials", given, ~whole, "a potential must be a whole number from 0, below 2**32")
-    with np.errstate(divide="ignore"):
-        log_q = np.log(excitation)
+    log_q = np.log(excitation, out=np.full(excitation.shape, _LOG_ZERO), where=excitation > 0)
     out = np.full(len(states), np.log1p(-excitation.sum(axis=1)).sum())
 
     def task(start: int, stop: int) -> None:
-        _add_log_weights(log_q, checks.plain(states[start:stop], np.int64), out[start:stop])
+        with np.errstate(invalid="ignore"):
+            whole = checks.plain(states[start:stop], np.int64)
+        is_exact = states.dtype.kind != "f" or np.array_equal(whole, states[start:stop])
+        if not (is_exact and _add_log_weights(log_q, whole, out[start:stop])):
+            given = (states[0] if samples.single else states).astype(np.float64)
+            right = (given >= 0) & (given < 2**_BITS) & (given == np.floor(given))
+            checks.refuse_where("potentials", given, ~right, f"a potential must be a whole number from 0 to 2**{_BITS}")
 
     threads.run_ranges(task, len(states), excitation.size * _STATE_COST, workers)
+    out[out <= _LOG_ZERO] = -np.inf
     return samples.array("log_probability", (), out) if log else samples.array("probability", (), np.exp(out))
 
 
@@ -152,19 +156,22 @@ def _as_stable(value: Any) -> Array:
 
 
 @inlined
-def _log_factorial(k: int) -> float:
-    return _LOG_FACTORIALS[k] if k < len(_LOG_FACTORIALS) else math.lgamma(k + 1)
+def _log_factorial(k: np.uint64) -> float:
+    return _LOG_FACTORIALS[k] if k < np.uint64(len(_LOG_FACTORIALS)) else math.lgamma(k + 1.0)
 
 
 @compiled
-def _add_log_weights(log_q: Array, states: Array, out: Array) -> None:
+def _add_log_weights(log_q: Array, states: Array, out: Array) -> bool:
+    """Add Σ_i log(K_i! Π_c q_ic^K_ic / K_ic!) to `out`, and say whether all potentials were in range."""
+    seen = 0
     for s in range(len(states)):
         total = 0.0
         for i in range(len(log_q)):
             potential, term = 0, 0.0
             for c in range(log_q.shape[1]):
                 k = states[s, i, c]
-                potential += k
-                term += (k * log_q[i, c] if k else 0.0) - _log_factorial(k)
-            total += term + _log_factorial(potential)
+                potential, seen = potential + k, seen | k
+                term += k * log_q[i, c] - _log_factorial(np.uint64(k))
+            total += term + _log_factorial(np.uint64(potential))
         out[s] += total
+    return seen >> _BITS == 0

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from recognition.rnn.networks import Network
-from recognition.rnn.products import PRODUCT_COST, add_product, copy, lane_sum, multiply_add
+from recognition.rnn.products import PRODUCT_COST, add_product, aligned, copy, lane_sum, multiply_add
 from tropical.runtime import checks, threads
 from tropical.runtime.checks import Array
 from tropical.runtime.compiling import compiled, inlined
@@ -54,16 +54,17 @@ def as_limits(tolerance: Any, max_iterations: Any) -> Limits:
     )
 
 
-def solve(network: Network, arrivals: Array, limits: Limits, workers: int | None) -> Iterates:
-    """Solve equation 1 for each row of `arrivals`, starting from an idle network."""
-    return iterate(_advance, network, checks.plain(arrivals, np.float64), len(arrivals), limits, workers)
+def solve(network: Network, arrivals: Array, limits: Limits, workers: int | None, q: Array | None = None) -> Iterates:
+    """Solve equation 1 for each row of `arrivals`, from an idle network or from a guess `q`, which is overwritten."""
+    x = np.zeros(arrivals.shape) if q is None else q
+    return iterate(_advance, network, checks.plain(arrivals, np.float64), x, limits, workers)
 
 
 def iterate(
-    advance: Callable[..., int], network: Network, given: Any, count: int, limits: Limits, workers: int | None
+    advance: Callable[..., int], network: Network, given: Any, x: Array, limits: Limits, workers: int | None
 ) -> Iterates:
-    """Call `advance` on groups of inputs, a few steps at a time, until it says that none is left."""
-    x, past = np.zeros((count, len(network.firing))), np.zeros((2, count, len(network.firing)))
+    """Move the rows of `x` by calling `advance` on groups of them, a few steps at a time, until none is left."""
+    count, past = len(x), np.zeros((2, *x.shape))
     state = Iterates(x, past[0], past[1], np.zeros(count, np.int64), np.zeros(count, np.int64), np.zeros(count, bool))
     cost = step_cost(network, min(count, GROUP))
     steps = int(min(max(threads.LONGEST_CALL // cost, 1), _STEPS_IN_A_CALL))
@@ -147,8 +148,8 @@ def _advance(
 ) -> int:
     """Take up to `steps` steps of q ← min(1, (Λ + qW⁺) / (r + λ + qW⁻)), and count the unfinished inputs."""
     size, n, group = len(network.firing), len(network.negative_arrivals), min(stop - start, GROUP)
-    rows, q, classes = np.empty(group, np.int64), np.empty((group, size)), size // n
-    plus, minus, outflow = np.empty((group, size)), np.empty((group, n)), np.empty(size)
+    rows, q, classes = np.empty(group, np.int64), aligned(group, size), size // n
+    plus, minus, outflow = aligned(group, size), aligned(group, n), np.empty(size)
     unfinished = 0
     for first in range(start, stop, GROUP):
         count = gather(state, first, stop, limits, rows, q)

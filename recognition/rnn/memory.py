@@ -228,7 +228,7 @@ def network(memory: xr.Dataset, images: ArrayLike, *, workers: int | None = None
     weights = [each.copy() for each in colors.weights]
     plus, *minus = weights or [projection.dense_weights(colors.by_pixel, colors.levels, workers)]
     inputs, is_paper = quantize("images", stack, colors.levels), colors.rule == "paper"
-    arrivals = progressive.arrivals(inputs) if is_paper else rounds.DRIVE * rounds.one_hot(inputs, colors.levels)
+    arrivals = progressive.arrivals(inputs) if is_paper else rounds.one_hot(inputs, colors.levels, rounds.DRIVE)
     return samples.dataset({"arrivals": (STATE_DIMS, arrivals.reshape(-1, *plus.shape[:2]))}).assign(
         excitatory=(EXCITATORY_DIMS, plus),
         inhibitory=(INHIBITORY_DIMS, minus[0] if minus else np.zeros(plus.shape[:3])),
@@ -259,7 +259,7 @@ def _read_weights(memory: xr.Dataset, patterns: xr.DataArray, rule: str, levels:
     def read(name: str, wanted: tuple[Any, ...], numbered: int | None = None) -> Array:
         variable = memory.variables.get(name)
         if variable is not None and set(variable.dims) == set(wanted):
-            values = checks.real_array(f"memory's {name!r}", variable.transpose(*wanted).values)
+            values = checks.real_array(f"memory's {name!r}", variable.values).transpose(variable.get_axis_num(wanted))
             if numbered is None or np.array_equal(values.ravel(), np.arange(numbered)):
                 return values
         raise ValueError(

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from recognition.rnn.products import add_dots, add_product, multiply_add
+from recognition.rnn.products import add_dots, add_product, aligned, multiply_add
 from tropical.runtime.checks import Array
 from tropical.runtime.compiling import compiled, inlined
 from tropical.runtime.vectors import Vector, cast, greater, lane, load, select, store, vector, with_lanes
@@ -77,7 +77,7 @@ def _apply(block: Array, row: Array, out: Array) -> None:
 def fill_blocks(factors: Factors, inverse: Array, start: int, stop: int) -> float:
     """Set B in these tiles from M = `inverse`, and give the largest P_aa among them."""
     m, d, largest = len(inverse), factors.blocks.shape[1], _zeros()
-    a, mixed = np.empty((m, d * TILE)), np.empty((m, d * TILE))
+    a, mixed = aligned(m, d * TILE), aligned(m, d * TILE)
     for tile in range(start, stop):
         _encode(factors.patterns, tile, factors.basis, a)
         mixed.fill(0.0)
@@ -142,7 +142,7 @@ def invert_blocks(blocks: Array, kappa: float, start: int, stop: int) -> None:
 def add_overlaps(factors: Factors, images: Array, out: Array, start: int, stop: int) -> None:
     """Add these tiles' part of AD⁻¹x to each image's row of `out`."""
     width = factors.blocks.shape[1] * TILE
-    a, x, y = np.empty((len(factors.patterns), width)), np.empty((_TOGETHER, width)), np.empty((_TOGETHER, width))
+    a, x, y = aligned(len(factors.patterns), width), aligned(_TOGETHER, width), aligned(_TOGETHER, width)
     for tile in range(start, stop):
         _encode(factors.patterns, tile, factors.basis, a)
         for s in range(0, len(images), _TOGETHER):
@@ -157,8 +157,8 @@ def add_overlaps(factors: Factors, images: Array, out: Array, start: int, stop: 
 def choose_levels(factors: Factors, images: Array, z: Array, out: Array, start: int, stop: int) -> None:
     """In these tiles, give each value the level with the largest y − x, for y = D⁻¹(x + Aᵀz)."""
     width = factors.blocks.shape[1] * TILE
-    a, y = np.empty((len(factors.patterns), width)), np.empty(width)
-    x, total = np.empty((_TOGETHER, width)), np.empty((_TOGETHER, width))
+    a, y = aligned(len(factors.patterns), width), aligned(1, width)[0]
+    x, total = aligned(_TOGETHER, width), aligned(_TOGETHER, width)
     for tile in range(start, stop):
         _encode(factors.patterns, tile, factors.basis, a)
         for s in range(0, len(images), _TOGETHER):

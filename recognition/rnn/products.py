@@ -22,6 +22,7 @@ _PAIR_BYTES = 2 * REGISTER_BYTES
 _DEPTH = 24  # rows of the right factor that are streamed at once
 _ROWS = 32  # of the result, which stay in the cache meanwhile
 _WRITE_COST = 0.5
+_LINE = 8  # numbers in a cache line
 
 
 @extending.intrinsic  # type: ignore[untyped-decorator]
@@ -113,6 +114,14 @@ def add_dots(out: Array, a: Array, b: Array) -> None:
                 out[next_i, j] + lane_sum(third),
                 out[next_i, next_j] + lane_sum(fourth),
             )
+
+
+@compiled
+def aligned(rows: int, columns: int) -> Array:
+    """An uninitialised matrix that starts on a cache line. A vector that straddles two takes twice as long to load."""
+    spare = np.empty(rows * columns + _LINE)
+    start = -np.int64(spare.ctypes.data) // 8 % _LINE
+    return spare[start : start + rows * columns].reshape(rows, columns)
 
 
 @inlined

@@ -15,7 +15,7 @@ from tropical.runtime.checks import Array
 LEVELS = 3
 STEPS = 200  # the most for one pattern
 MOST_CLASSES = 1024  # N; retrieval may solve the network N times for one image
-ARRIVAL_RATE = 1.0  # L
+ARRIVAL_RATE = 3.0  # L; saved weights were trained for it, so another value needs another format
 THRESHOLD = 0.8  # T
 
 _LEARNING_RATE = 0.1

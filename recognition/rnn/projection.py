@@ -20,7 +20,7 @@ import numpy as np
 from recognition.rnn import pixels, rounds
 from recognition.rnn.acceptance import count_differences
 from recognition.rnn.pixels import TILE
-from recognition.rnn.products import PRODUCT_COST, product
+from recognition.rnn.products import PRODUCT_COST, aligned, product
 from tropical.runtime import checks, threads
 from tropical.runtime.checks import Array
 
@@ -34,7 +34,8 @@ def recaller(patterns: Array, levels: int, workers: int | None) -> rounds.Recall
     """Derive the factors from (pattern, pixel, channel) level numbers, in time and memory linear in the pixels."""
     m, n, channels = patterns.shape
     d, tiles, planes = channels * (levels - 1), -(-n // TILE), _as_planes(patterns)
-    blocks = checks.allocate("the pixels' blocks", (tiles, d, d, TILE), np.float64, "use fewer levels or pixels")
+    checks.fits_in_memory(f"the blocks of {n:,} pixels", 8 * tiles * d * d * TILE, "use fewer levels or pixels")
+    blocks = aligned(tiles * d * d, TILE).reshape(tiles, d, d, TILE)
     factors = pixels.Factors(planes, pixels.helmert(levels), blocks)
     gram = _gram(patterns, levels, workers)
     inverse = np.linalg.inv(gram)

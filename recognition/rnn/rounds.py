@@ -34,9 +34,9 @@ class Recaller(NamedTuple):
     batch: int
 
 
-def one_hot(images: Array, levels: int) -> Array:
-    """(sample, value) level numbers as (sample, value·level) zeros and ones."""
-    return np.eye(levels).take(images, axis=0).reshape(len(images), images.shape[1] * levels)
+def one_hot(images: Array, levels: int, height: float = 1.0) -> Array:
+    """(sample, value) level numbers as (sample, value·level) entries of `height` among zeros."""
+    return (height * np.eye(levels)).take(images, axis=0).reshape(len(images), images.shape[1] * levels)
 
 
 def settle(step: Callable[[Array], Array], inputs: Array) -> Recalled:

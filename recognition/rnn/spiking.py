@@ -235,7 +235,8 @@ def _run_one(network: Network, routes: Array, entries: Array, runs: _Runs, s: in
             if value < routes[i * classes + c, -1]:
                 to = _search(routes[i * classes + c], value)
         if to < size:
-            _change(network, runs, s, to // classes, to % classes, 1.0, clock)
+            i = np.int64(np.uint32(to) // np.uint32(classes))  # unsigned division is the faster
+            _change(network, runs, s, i, to - i * classes, 1.0, clock)
         elif to < routes.shape[1]:
             state, u = uniform(state)
             _inhibit(network, runs, s, to - size, u, clock)
