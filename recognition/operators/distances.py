@@ -197,11 +197,12 @@ def _invert(out: Array, i: int, power: float, normalize: bool) -> None:
         for j in range(out.shape[1]):
             out[i, j] **= -power
         return
-    least, total = np.inf, 0.0
+    least, total, whole = np.inf, 0.0, int(min(power, _HIGHEST_POWER))
     for j in range(out.shape[1]):
         least = min(least, out[i, j])
     for j in range(out.shape[1]):
-        out[i, j] = 1.0 if out[i, j] == least else (least / out[i, j]) ** power
+        ratio = 1.0 if out[i, j] == least else least / out[i, j]
+        out[i, j] = _whole_power(ratio, whole) if whole == power else ratio**power
         total += out[i, j]
     for j in range(out.shape[1]):
         out[i, j] /= total

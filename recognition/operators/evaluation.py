@@ -1,5 +1,6 @@
 """Running base operators over objects, a few objects at a time, so that all pairs are never held at once."""
 
+import math
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -13,8 +14,9 @@ from tropical.products.tiles import TILE_ROWS
 from tropical.runtime import checks, threads
 from tropical.runtime.checks import Array
 
-_BLOCK_PAIRS = 2**16  # a block of them stays in the second-level cache
-_LEAST_BLOCK = 16  # objects that share each pass over the reference
+_USUAL_HEIGHT, _GREAT_HEIGHT = 32, 128  # objects in a block
+_SMALL_BLOCK = 2**16  # pairs; with fewer, Python's share of the time shows
+_MOST_PAIRS = 2**24  # in the blocks of all workers together
 _ESTIMATE_COST = 15.0  # nanoseconds to scale and combine one estimate
 
 
@@ -120,11 +122,12 @@ def evaluate(bases: Sequence[Scores], problem: Problem, use: Callable[[slice, Ma
     threads.worker_count(problem.workers, 0)  # refuses a bad value before any fitting
     scorers = [base.prepare(problem) for base in bases]
     objects, classes = problem.objects.values, len(problem.reference.categories)
-    height = _LEAST_BLOCK * max(_BLOCK_PAIRS // (_LEAST_BLOCK * len(problem.reference.codes)), 1)
+    cost = sum(scorer.cost + _ESTIMATE_COST * classes for scorer in scorers)
+    height = _block_height(problem, cost)
 
-    def task(start: int, stop: int) -> None:
-        estimates = np.empty((len(scorers), stop - start, classes))
-        block = Block(objects, min(height, stop - start))
+    def task(first_block: int, last_block: int) -> None:
+        start, stop = first_block * height, min(last_block * height, len(objects))
+        estimates, block = np.empty((len(scorers), stop - start, classes)), Block(objects, height)
         for first in range(start, stop, height):
             block.move(slice(first, min(first + height, stop)))
             for scorer, out in zip(scorers, estimates, strict=True):
@@ -132,12 +135,16 @@ def evaluate(bases: Sequence[Scores], problem: Problem, use: Callable[[slice, Ma
         with np.errstate(all="ignore"):
             use(slice(start, stop), dict(zip(bases, estimates, strict=True)))
 
-    cost = sum(scorer.cost + _ESTIMATE_COST * classes for scorer in scorers)
-    # Ranges of whole blocks, or one large reference would be read again for every object.
-    step = _LEAST_BLOCK if len(objects) >= 2 * _LEAST_BLOCK else TILE_ROWS
-    threads.run_ranges(
-        lambda start, stop: task(start * step, min(stop * step, len(objects))),
-        -(-len(objects) // step),
-        cost * min(step, len(objects)),
-        problem.workers,
-    )
+    if len(objects):
+        threads.run_ranges(task, -(-len(objects) // height), cost * min(height, len(objects)), problem.workers)
+
+
+def _block_height(problem: Problem, cost: float) -> int:
+    """How many objects, of `cost` nanoseconds each, share a pass over the reference."""
+    (size, n), count = problem.reference.table.values.shape, max(len(problem.objects.values), 1)
+    workers = threads.worker_count(problem.workers, count * cost)
+    # The more features, the more a pass costs beside the buffer that it fills.
+    wanted = max(min(max(n // 2, _USUAL_HEIGHT), _GREAT_HEIGHT), _SMALL_BLOCK // max(size, pairs.STRIP))
+    allowed = min(max(_MOST_PAIRS // (workers * size), _USUAL_HEIGHT // 2), 2 * threads.LONGEST_CALL / max(cost, 1))
+    blocks = workers * math.ceil(count / (workers * min(wanted, allowed)))  # equally many for each worker
+    return TILE_ROWS * math.ceil(count / (blocks * TILE_ROWS))

@@ -17,6 +17,7 @@ from tropical.runtime.compiling import chosen_by_type, compiled, inlined
 from tropical.runtime.vectors import Vector, load, select, store, vector
 
 STRIP = TILE_BYTES // 8  # objects
+_DEPTH = 96  # features; this much of a strip stays in the first-level cache
 _CACHE_LINE = 64
 _PACKING_COST = 1.0  # nanoseconds for one entry
 
@@ -50,10 +51,11 @@ def pack(values: Array, order: Array, workers: int | None) -> Array:
 @compiled
 def _pack(values: Array, order: Array, strips: Array) -> None:
     for s in range(len(strips)):
-        for lane in range(STRIP):
-            row = order[min(s * STRIP + lane, len(order) - 1)]
-            for f in range(values.shape[1]):
-                strips[s, f, lane] = values[row, f]
+        for first in range(0, values.shape[1], _DEPTH):
+            for lane in range(STRIP):
+                row = np.uint64(order[min(s * STRIP + lane, len(order) - 1)])
+                for f in range(np.uint64(first), np.uint64(min(first + _DEPTH, values.shape[1]))):
+                    strips[s, f, lane] = values[row, f]
 
 
 @chosen_by_type
@@ -68,24 +70,31 @@ def _add_feature(measure: Any, total: Any, difference: Any, f: Any) -> Any:
 @compiled
 def measure_pairs(measure: SquaredDistance | Closeness, objects: Array, strips: Array, out: Array) -> None:
     """Set out[i, u] to the `measure` of object i and packed object u. `out` has a column for every lane."""
-    zeros, last = vector(strips.dtype, TILE_BYTES), len(objects) - 1
+    zeros, n = vector(strips.dtype, TILE_BYTES), objects.shape[1]
     for s in range(len(strips)):
-        for i in range(0, len(objects), TILE_ROWS):
-            rows = i, min(i + 1, last), min(i + 2, last), min(i + 3, last)
-            _tile(measure, zeros, objects, rows, strips, s, out)
+        for first in range(0, n, _DEPTH):
+            for i in range(0, len(objects), TILE_ROWS):
+                _tile(measure, zeros, objects, strips, (i, s, first), out)
 
 
 @inlined
-def _tile(measure: Any, zeros: Vector, x: Array, rows: tuple[int, ...], strips: Array, s: int, out: Array) -> None:
-    i0, i1, i2, i3 = np.uint64(rows[0]), np.uint64(rows[1]), np.uint64(rows[2]), np.uint64(rows[3])
+def _tile(measure: Any, zeros: Vector, x: Array, strips: Array, corner: tuple[int, int, int], out: Array) -> None:
+    """Add `_DEPTH` more features for four objects. Past the last object, it is simply measured again."""
+    (i, s, first), last = corner, len(x) - 1
+    i0, i1 = np.uint64(i), np.uint64(min(i + 1, last))
+    i2, i3 = np.uint64(min(i + 2, last)), np.uint64(min(i + 3, last))
+    j = s * STRIP
     c0 = c1 = c2 = c3 = zeros
-    for f in range(x.shape[1]):
+    if first:
+        c0, c1 = load(zeros, out, (i0, j), STRIP), load(zeros, out, (i1, j), STRIP)
+        c2, c3 = load(zeros, out, (i2, j), STRIP), load(zeros, out, (i3, j), STRIP)
+    for f in range(np.uint64(first), np.uint64(min(first + _DEPTH, x.shape[1]))):
         u = load(zeros, strips, (s, f, 0), STRIP)
         c0 = _add_feature(measure, c0, u - x[i0, f], f)
         c1 = _add_feature(measure, c1, u - x[i1, f], f)
         c2 = _add_feature(measure, c2, u - x[i2, f], f)
         c3 = _add_feature(measure, c3, u - x[i3, f], f)
-    store(out, (i0, s * STRIP), c0, STRIP)
-    store(out, (i1, s * STRIP), c1, STRIP)
-    store(out, (i2, s * STRIP), c2, STRIP)
-    store(out, (i3, s * STRIP), c3, STRIP)
+    store(out, (i0, j), c0, STRIP)
+    store(out, (i1, j), c1, STRIP)
+    store(out, (i2, j), c2, STRIP)
+    store(out, (i3, j), c3, STRIP)

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 PRIME = 2**31 - 1  # below the modulus of Python's own hash, which therefore keeps a residue as it is
-_MOST_PRODUCTS = 100_000  # of terms, in one step of multiplying out
+_MOST_PRODUCTS = 30_000  # of terms, in multiplying out one bracket
 
 
 class Bag(Mapping[Any, Any]):

@@ -39,7 +39,8 @@ def as_table(name: str, value: Any, *, labels: Any = None) -> Table:
         raise ValueError(
             f"{name} has shape {np.shape(value)}; it must be a table, (object, feature), with at least one of each"
         )
-    if 0 < (size := max(table.values.max(), -table.values.min())) < 1 / LARGEST:
+    # The first row nearly always settles this, which saves a pass over the table.
+    if np.abs(table.values[0]).max() < 1 / LARGEST and 0 < (size := np.abs(table.values).max()) < 1 / LARGEST:
         raise ValueError(f"{name} has no entry larger than {size:g}, so distances would vanish; rescale it")
     return table
 

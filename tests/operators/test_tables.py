@@ -1,0 +1,138 @@
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+from numpy.testing import assert_array_equal
+from scipy import sparse
+
+from recognition.operators import Classifier, learn, nearest, recall
+
+
+def test_pandas_tables_are_matched_by_name(frame):
+    x, y = frame
+    model = learn(x, y)
+    result = recall(model, x)
+    assert result.estimates.dims == ("sample", "category")
+    assert (result["sample"].values.tolist(), result.category.values.tolist()) == (list(x.index), ["ash", "elm", "oak"])
+    xr.testing.assert_identical(recall(model, x[["mass", "length", "width"]]), result)
+    xr.testing.assert_identical(learn(x, y.iloc[::-1]), model)
+    for unnamed in x.values, x.values.tolist(), pd.DataFrame(x.values):
+        assert_array_equal(recall(model, unnamed).estimates, result.estimates)
+    assert_array_equal(recall(model, x.iloc[4].iloc[::-1]).estimates, result.estimates[4])
+    assert nearest()(x, y, x[["mass", "length", "width"]]).sel(object="row 3").idxmax() == y["row 3"]
+
+
+def test_numbered_columns_are_names_too(blobs):
+    x, y = blobs(features=3)
+    table = pd.DataFrame(x)
+    assert_array_equal(nearest()(table, y, table[[2, 0, 1]] + 1), nearest()(x, y, x + 1))
+
+
+def test_data_arrays_are_matched_by_dimension_and_name(frame):
+    x, y = frame
+    array = xr.DataArray(x.values, {"tree": list(x.index), "measure": list(x.columns)})
+    labels = xr.DataArray(list(y), {"tree": list(x.index)})
+    model, expected = learn(array.T, labels[::-1]), recall(learn(x, y), x)
+    for given in array, array.T, array[:, ::-1], x:
+        xr.testing.assert_identical(recall(model, given), expected)
+    assert_array_equal(recall(model, array[2, ::-1]).estimates, expected.estimates[2])
+
+
+def test_any_layout_and_type_of_number(rng):
+    x, y = rng.integers(2, size=(40, 6)), np.arange(40) % 2
+    expected = recall(learn(x, y), x)
+    frozen = x.astype(float)
+    frozen.flags.writeable = False
+    mixed = pd.DataFrame(x).astype({0: bool, 1: "Int64", 2: "float32", 3: object})
+    typed = [x.astype(dtype) for dtype in (">f8", ">i2", "u1", "f2", bool, object)]
+    inked = (x * 255).astype(np.uint8).view(bool)
+    for given in *typed, inked, frozen, mixed, np.asfortranarray(x), np.repeat(x, 2, axis=1)[:, ::2]:
+        assert_array_equal(recall(learn(given, y.astype(">i4")), given).estimates, expected.estimates)
+
+
+@pytest.mark.parametrize("names", [["b", "a"], [7, -1], [True, False], [2.0, 1.0], ["文", ""]])
+def test_labels_come_back_as_given(names):
+    x, y = [[0], [1], [2], [7], [8], [9]], np.repeat(names, 3).tolist()
+    for given in y, np.array(y), pd.Series(y), pd.Series(y, dtype="category"):
+        assert recall(learn(x, given), x).label.values.tolist() == y
+
+
+def with_entry(x, value, dtype=float):
+    x = x.astype({"width": dtype})
+    x.iloc[7, 1] = value
+    return x
+
+
+SPOILED = [
+    (lambda x: with_entry(x, np.nan), ValueError, "NaN in column 'width', row 7"),
+    (lambda x: with_entry(x, pd.NA, "Float64"), ValueError, "NaN in column 'width', row 7"),
+    (lambda x: with_entry(x, -np.inf).values, ValueError, "-inf in column 1, row 7"),
+    (lambda x: with_entry(x, 1e200), ValueError, "column 'width'.*at most 1e"),
+    (lambda x: x.assign(width="wide"), TypeError, "'wide' in column 'width'"),
+    (lambda x: x.assign(width="1.5"), TypeError, "'1.5' in column 'width'"),
+    (lambda x: x.assign(width=pd.Timestamp(0)), TypeError, "column 'width'"),
+    (lambda x: x.assign(width="wide").values.tolist(), TypeError, "'wide' in column 1"),
+    (lambda x: x.assign(width="wide").values.astype(str), TypeError, "'wide' in column 1"),
+    (lambda x: x.set_axis(["mass", "width", "mass"], axis=1), ValueError, "repeats column 'mass'"),
+    (lambda x: np.ma.masked_invalid(with_entry(x, np.nan).values).astype(float), ValueError, "NaN in column 1"),
+]
+
+
+@pytest.mark.parametrize(("spoil", "error", "message"), SPOILED)
+def test_bad_entries_are_refused_by_column(frame, spoil, error, message):
+    x, y = frame
+    model, classifier, bad = learn(x, y, nearest()), Classifier(nearest()).fit(x, y), spoil(x)
+    for call in (
+        lambda: learn(bad, y),
+        lambda: recall(model, bad),
+        lambda: nearest()(x, y, bad),
+        lambda: Classifier().fit(bad, y),
+        lambda: classifier.predict(bad),
+    ):
+        with pytest.raises(error, match=message):
+            call()
+
+
+@pytest.mark.parametrize(
+    ("spoil", "error", "message"),
+    [
+        (lambda x: x.drop(columns="width"), ValueError, "lacks column 'width'"),
+        (lambda x: x.assign(age=1), ValueError, "unknown column 'age'"),
+        (lambda x: x.values[:, :2], ValueError, "2 features and the model has 3.*column 'mass'"),
+        (lambda x: np.ones((2, 4)), ValueError, "4 features and the model has 3.*column 3"),
+        (lambda x: x.values[None], ValueError, r"shape \(1, 60, 3\)"),
+        (lambda x: x.values * 1j, TypeError, "column 0"),
+        (lambda x: x.values.astype("m8[ns]"), TypeError, "column 0"),
+        (lambda x: sparse.csr_array(x.values), TypeError, "csr_array"),
+        (lambda x: None, TypeError, "NoneType"),
+        (lambda x: [[1, 2, 3], [1]], ValueError, "rectangular"),
+    ],
+)
+def test_tables_that_do_not_fit_the_model(frame, spoil, error, message):
+    with pytest.raises(error, match=message):
+        recall(learn(*frame, nearest()), spoil(frame[0]))
+
+
+@pytest.mark.parametrize(
+    ("spoil", "error", "message"),
+    [
+        (lambda y: y.values[1:], ValueError, "59 entries for 60"),
+        (lambda y: y.reset_index(drop=True), ValueError, r"same labels.*y\.to_numpy"),
+        (lambda y: y.where(y != "oak"), TypeError, "y has nan"),
+        (lambda y: [1, *y.values[1:]], TypeError, "all strings or all numbers"),
+        (lambda y: np.linspace(0, 1, 60), ValueError, "whole numbers"),
+        (lambda y: np.zeros((60, 2)), ValueError, "flat"),
+        (lambda y: None, TypeError, "y is a NoneType"),
+    ],
+)
+def test_bad_labels(frame, spoil, error, message):
+    with pytest.raises(error, match=message):
+        learn(frame[0], spoil(frame[1]))
+
+
+def test_tables_that_cannot_be_a_reference():
+    for x in np.ones(3), np.ones((0, 2)), np.ones((3, 0)):
+        with pytest.raises(ValueError, match="must be a table"):
+            learn(x, [0] * len(x))
+    with pytest.raises(ValueError, match="rescale"):
+        nearest()([[0], [1e-200]], [0, 1], [0])
