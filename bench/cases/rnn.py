@@ -8,7 +8,7 @@ import numpy as np
 
 from bench.registry import Contest, Context, case, close, equal
 from recognition import rnn
-from recognition.rnn import fixed_point, networks
+from recognition.rnn import fixed_point, networks, progressive
 from tropical.runtime.checks import Array
 
 PHOTOGRAPHS = (
@@ -262,4 +262,141 @@ def gradient_recall(context: Context, count: int) -> Contest:
         lambda workers: rnn.recall(memory, images, workers=workers),
         {"dense float32 NumPy": lambda: numpy_recall(lambda q: q @ w, w.sum(axis=1), images)},
         nearly_equal,
+    )
+
+
+def numpy_distort(context: Context, level: Array, rates: Any) -> Array:
+    """Rows of level numbers, each with its rate of the values moved."""
+    moved = np.arange(level.shape[1]) < np.rint(np.multiply(rates, level.shape[1]))[..., None]
+    moved = context.rng.permuted(np.broadcast_to(moved, level.shape), axis=1)
+    return (level + moved * context.rng.integers(1, 3, level.shape, np.uint8)) % 3
+
+
+@case("rnn.distort {side}x{side}, {count:,} copies", side=6, count=200)
+@case("rnn.distort {side}x{side}, {count:,} copies", side=128, count=100)
+def distortion(context: Context, side: int, count: int) -> Contest:
+    image, count = color_crops(context, 1, side)[0], context.count(count)
+    level = np.rint(image / 127.5).astype(np.uint8).reshape(1, -1)
+
+    def moved(copies: Any) -> Array:
+        return (np.reshape(np.asarray(copies), (count, -1)) != level / 2).sum(axis=1)
+
+    return Contest(
+        lambda workers: rnn.distort(image, 0.3, samples=count, rng=0, workers=workers),
+        {"NumPy": lambda: numpy_distort(context, level.repeat(count, axis=0), 0.3) / 2},
+        lambda ours, theirs: equal(moved(ours), moved(theirs)),
+    )
+
+
+@case("rnn.learn 20 photographs {side}x{side}", side=16)
+@case("rnn.learn 20 photographs {side}x{side}", side=128)
+def projection_learning(context: Context, side: int) -> Contest:
+    patterns = color_crops(context, 20, context.count(side, axes=2, least=4))
+    return Contest(
+        lambda workers: rnn.learn(patterns, workers=workers),
+        {"factored float32 NumPy": lambda: numpy_factors(patterns)},
+        lambda ours, theirs: np.allclose(numpy_factors(ours["level"].values / 2)[0], theirs[0]),
+    )
+
+
+@case("rnn.network 20 photographs {side}x{side}", side=6)
+@case("rnn.network 20 photographs {side}x{side}", side=16)
+def dense_network(context: Context, side: int) -> Contest:
+    patterns = color_crops(context, 20, context.count(side, axes=4, least=4))
+    memory = rnn.learn(patterns)
+    return Contest(
+        lambda workers: rnn.network(memory, patterns[0], workers=workers),
+        {"NumPy": lambda: numpy_weights(patterns, np.float64)},
+        lambda ours, theirs: close(ours["excitatory"], theirs),
+    )
+
+
+def numpy_descent(context: Context, patterns: Array, steps: int) -> Array:
+    """The gradient rule in float32, to the same tolerance."""
+    level, size = np.rint(2 * patterns).astype(np.uint8).reshape(len(patterns), -1), 3 * patterns[0].size
+    outside = 1 - np.kron(np.eye(size // 9, dtype=np.float32), np.ones((9, 9), np.float32))
+    w = np.triu(context.rng.random((size, size), np.float32)) * outside * (2 / size)
+    w, mean, square = w + w.T, np.zeros_like(w), np.zeros_like(w)
+
+    def slope(x: Array, y: Array) -> Array:
+        gain = 1 / (w.sum(axis=1) + 1)
+        q = iterate(lambda q: (0.2 * x + q @ w) * gain, x.shape, 1e-4, np.float32)
+        h = np.ascontiguousarray((q @ w).reshape(-1, 3).T)
+        odds = np.exp(300 * (h - h.max(axis=0)))
+        e = (odds / odds.sum(axis=0)).T.reshape(q.shape) - y
+        source = e @ w
+        u = iterate(lambda u: (source + u @ w) * gain, x.shape, 1e-4, np.float32)
+        g = q.T @ (u + e) - (q * u).sum(axis=0)[:, None]
+        return (g + g.T) * outside
+
+    for step in range(steps):
+        clean = level[context.rng.integers(len(level), size=32)]
+        g = slope(one_hot(numpy_distort(context, clean, context.rng.uniform(0, 0.4, 32)) / 2), one_hot(clean / 2))
+        mean, square = 0.9 * mean + 0.1 * g, 0.99 * square + 0.01 * g * g
+        rate = 0.3 / size * min(1, 2 * (1 - step / steps)) * (1 - 0.99 ** (step + 1)) ** 0.5 / (1 - 0.9 ** (step + 1))
+        w = np.maximum(w - rate * mean / (np.sqrt(square) + 1e-12), 0)
+    return w
+
+
+@case("rnn.learn gradient rule, 10 photographs {side}x{side}, {steps} steps", side=6, steps=150)
+@case("rnn.learn gradient rule, 10 photographs {side}x{side}, {steps} steps", side=12, steps=40)
+def gradient_learning(context: Context, side: int, steps: int) -> Contest:
+    patterns = np.rint(color_crops(context, 10, context.count(side, axes=4, least=4)) / 127.5) / 2
+    images = rnn.distort(patterns, 0.2, rng=context.rng).values
+
+    def both_clean(ours: Any, w: Array) -> bool:
+        outputs = rnn.recall(ours, images)["image"].values, numpy_recall(lambda q: q @ w, w.sum(axis=1), images)
+        return all((output != patterns).mean() < 0.05 for output in outputs)
+
+    return Contest(
+        lambda workers: rnn.learn(patterns, rule="gradient", steps=steps, rng=0, workers=workers),
+        {"float32 NumPy": lambda: numpy_descent(context, patterns, steps)},
+        both_clean,
+    )
+
+
+@case("rnn.recall paper rule, 10 figures, stack of {count}", count=10)
+@case("rnn.recall paper rule, 10 figures, stack of {count}", count=500)
+def paper_recall(context: Context, count: int) -> Contest:
+    memory = rnn.learn(rnn.figures(), rule="paper", rng=context.rng)
+    images = rnn.distort(rnn.figures(), 0.2, samples=context.count(count // 10), rng=context.rng).values
+    plus, minus, outflow = numpy_solver(memory["excitatory"].values, memory["inhibitory"].values, np.zeros(36))
+
+    def certain(x: Array) -> tuple[Array, Array]:
+        q = iterate(
+            lambda q: np.minimum((progressive.ARRIVAL_RATE * (x > 0) + q @ plus) / outflow(q), 1), x.shape, 1e-10
+        )
+        return q, np.select([q <= 0.2, np.abs(q - 0.5) <= 0.1, q >= 0.8], [0, 0.5, 1], np.nan)
+
+    def with_numpy() -> list[bool]:
+        retrieved = []
+        for q, y in zip(*certain(images.reshape(len(images), -1)), strict=True):
+            x = np.where(np.isnan(y), 0.5 * (q > 0.5) + 0.5 * (q >= np.append(q[np.isnan(y)], 1)[:, None]), y)
+            retrieved.append(not np.isnan(y).any() or bool((certain(x)[1] == x).all(axis=1).any()))
+        return retrieved
+
+    return Contest(
+        lambda workers: rnn.recall(memory, images, workers=workers),
+        {"NumPy": with_numpy},
+        lambda ours, theirs: equal(ours["converged"], theirs),
+    )
+
+
+@case("rnn.experiment projection, {trials:,} trials", trials=20)
+@case("rnn.experiment projection, {trials:,} trials", trials=500)
+def experiment(context: Context, trials: int) -> Contest:
+    figures, trials = rnn.figures().values, context.count(trials, least=10)
+
+    def with_numpy() -> float:
+        clean, w = figures.repeat(trials, axis=0), numpy_weights(figures)
+        noisy = numpy_distort(context, (2 * clean).astype(np.uint8).reshape(len(clean), -1), 0.3) / 2
+        output = numpy_recall(lambda q: q @ w, 1, noisy.reshape(clean.shape))
+        return ((output != clean).mean(axis=(1, 2, 3)) < 0.03).mean()
+
+    return Contest(
+        lambda workers: rnn.experiment(
+            rules=["projection"], counts=[10], noise_rates=[0.3], trials=trials, rng=0, workers=workers
+        ),
+        {"dense float32 NumPy": with_numpy},
+        lambda ours, theirs: abs(ours["recall_rate"].item() - theirs) < 0.02,
     )

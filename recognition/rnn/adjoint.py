@@ -96,6 +96,7 @@ def gradient(
         "excitatory": (EXCITATORY_DIMS, plus.reshape(problem.shape * 2)),
         "inhibitory": (INHIBITORY_DIMS, minus.reshape(*problem.shape, -1)),
     }
+    # The slopes have no sample dimension, so they enter beside the coordinates.
     coords = {**slopes, **problem.labels.coords(STATE_DIMS + EXCITATORY_DIMS)}
     return problem.samples.dataset(variables, coords, **limits._asdict()).reset_coords(list(slopes))
 

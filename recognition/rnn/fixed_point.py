@@ -20,7 +20,7 @@ from tropical.runtime.vectors import bits, greater, lane, lane_count, lesser, lo
 
 TOLERANCE = 1e-12
 MAX_ITERATIONS = 10_000
-GROUP = 16  # inputs that share each read of the weights
+GROUP = 32  # inputs that share each read of the weights
 USUAL_STEPS = 12
 
 _STEPS_IN_A_CALL = 24
@@ -66,13 +66,15 @@ def iterate(
     """Move the rows of `x` by calling `advance` on groups of them, a few steps at a time, until none is left."""
     count, past = len(x), np.zeros((2, *x.shape))
     state = Iterates(x, past[0], past[1], np.zeros(count, np.int64), np.zeros(count, np.int64), np.zeros(count, bool))
-    cost = step_cost(network, min(count, GROUP))
+    busy = threads.worker_count(workers, USUAL_STEPS * step_cost(network, count))
+    group = max(min(-(-count // busy), GROUP), 1)
+    cost = step_cost(network, group)
     steps = int(min(max(threads.LONGEST_CALL // cost, 1), _STEPS_IN_A_CALL))
 
     def task(start: int, stop: int) -> int:
-        return advance(network, given, state, start * GROUP, min(stop * GROUP, count), steps, limits)
+        return advance(network, given, state, start * group, min(stop * group, count), steps, limits)
 
-    while sum(threads.run_ranges(task, -(-count // GROUP), min(steps, USUAL_STEPS) * cost, workers)):
+    while sum(threads.run_ranges(task, -(-count // group), min(steps, USUAL_STEPS) * cost, busy)):
         pass
     return state
 

@@ -1,5 +1,6 @@
 """Colour images as level numbers, and the paper's noise on them."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -38,9 +39,10 @@ def channel_last(value: Any) -> Any:
 def quantize(name: str, stack: Array, levels: int, part: slice = slice(None)) -> Array:
     """A `part` of a stack of images as (sample, value) numbers of the nearest levels."""
     values = checks.plain(stack[part])
-    out = np.empty((len(values), int(np.prod(stack.shape[1:]))), np.uint8)
+    out = np.empty((len(values), math.prod(stack.shape[1:])), np.uint8)
     if not _round(values.reshape(-1), 255.0 if stack.dtype == np.uint8 else 1.0, levels, out.reshape(-1)):
         shown = stack[0] if len(stack) == 1 else stack
+        checks.finite(name, shown)
         needed = "floats must lie from 0 to 1, so divide by 255 or convert to uint8"
         checks.refuse_where(name, shown, ~((shown >= 0) & (shown <= 1)), needed)
     return out
@@ -74,6 +76,7 @@ def distort(
     Returns
     -------
     (sample, y, x, channel) DataArray of floats from 0 to 1
+        A labelled stack's labels become the coordinate `pattern` along `sample`.
 
     Examples
     --------
@@ -87,23 +90,24 @@ def distort(
     if array.ndim not in (3, 4):
         raise ValueError(f"images has shape {array.shape}; it must be (y, x, channel), or a stack of such")
     require_color("images", array)
-    rate, samples = checks.number("rate", rate, least=0, most=1), checks.integer("samples", samples)
+    rate, samples = checks.number("rate", rate, least=0, most=1), checks.integer("samples", samples, least=1)
     levels, key, stack = as_levels(levels), streams.draw_key(rng), array[None] if array.ndim == 3 else array
     out = checks.allocate("the copies", (len(stack) * samples, *stack.shape[1:]), np.float64, "ask for fewer samples")
-    clean = quantize("images", stack, levels)
+    size = math.prod(stack.shape[1:])
 
     def task(start: int, stop: int) -> None:
-        copies = clean[np.arange(start, stop) // samples]
-        move_values(copies, np.full(len(copies), round(rate * clean.shape[1])), levels, key, start)
+        clean = quantize("images", stack, levels, slice(start // samples, -(-stop // samples)))
+        copies = clean[np.arange(start, stop) // samples - start // samples]
+        move_values(copies, np.full(len(copies), round(rate * size)), levels, key, start)
         np.divide(copies, levels - 1, out=out[start:stop].reshape(copies.shape))
 
-    threads.run_ranges(task, len(out), clean.shape[1] * (VALUE_COST + rate * _DRAW_COST), workers)
+    threads.run_ranges(task, len(out), size * (VALUE_COST + rate * _DRAW_COST), workers)
     if not checks.is_labeled(images):
         return xr.DataArray(out, dims=("sample", *IMAGE_DIMS))
     sources = samples_of(images, array.ndim == 3).coords
     coords = {dim: images[dim].values for dim in images.dims[-3:] if dim in images.indexes}
     if "sample" in sources:
-        coords["source"] = ("sample", sources["sample"][1].repeat(samples))
+        coords["pattern"] = ("sample", sources["sample"][1].repeat(samples))
     return xr.DataArray(out, coords, ("sample", *images.dims[-3:]))
 
 

@@ -225,6 +225,7 @@ def network(memory: xr.Dataset, images: ArrayLike, *, workers: int | None = None
     colors = read_colors(memory)
     stack, samples = as_inputs("images", images, colors.patterns)
     require_color("images", stack)
+    checks.fits_in_memory("the arrivals", 8 * colors.levels * stack.size, "pass fewer images at once")
     weights = [each.copy() for each in colors.weights]
     plus, *minus = weights or [projection.dense_weights(colors.by_pixel, colors.levels, workers)]
     inputs, is_paper = quantize("images", stack, colors.levels), colors.rule == "paper"

@@ -19,7 +19,8 @@ PRODUCT_COST = 0.03  # nanoseconds for one multiplication and addition, in a sta
 
 _STRIP_BYTES = REGISTER_BYTES * REGISTER_COUNT // 8  # four rows of this width fill half the registers
 _PAIR_BYTES = 2 * REGISTER_BYTES
-_DEPTH = 24  # rows of the right factor that are streamed at once
+_DEPTH, _STREAMS = 48, 12  # rows of the right factor taken at once: if it is cached, and if it must be prefetched
+_CACHED = 2**17  # numbers
 _ROWS = 32  # of the result, which stay in the cache meanwhile
 _WRITE_COST = 0.5
 _LINE = 8  # numbers in a cache line
@@ -69,9 +70,9 @@ def _multiply(out: Array, a: Array, b: Array) -> None:
 def add_product(out: Array, a: Array, b: Array) -> None:
     """``out += a @ b``, on the rows that `a` has and the columns that `b` has."""
     like = vector(out.dtype, _STRIP_BYTES)
-    in_fours = len(a) - len(a) % 4
-    for top in range(0, len(b), _DEPTH):
-        bottom = min(top + _DEPTH, len(b))
+    in_fours, depth = len(a) - len(a) % 4, _DEPTH if b.size <= _CACHED else _STREAMS
+    for top in range(0, len(b), depth):
+        bottom = min(top + depth, len(b))
         for j in range(0, b.shape[1], lane_count(like)):
             count = b.shape[1] - j
             for i in range(0, in_fours, 4):

@@ -4,6 +4,7 @@ A binary tree holds the rate at which each neuron loses a signal, and running su
 signal goes, so an event costs O(C + log n).
 """
 
+import functools
 from typing import NamedTuple
 
 import numpy as np
@@ -20,18 +21,20 @@ WARM_UP = 0.05  # the share of the events that leave the idle start behind, and 
 
 _EVENT_COST, _CLASS_COST = 80, 4  # nanoseconds
 _SUM_COST = 1.5
+_APART = 64  # numbers between two runs' states, so that their threads share no cache line
 
 
 class _Runs(NamedTuple):
     """The state of each sample's run, so that it can pause between compiled calls."""
 
-    potential: Array  # (sample, n, C)
+    potential: Array  # (row, n, C)
     tree: Array  # node k is the sum of nodes 2k and 2k + 1, and the second half are the neurons
-    since: Array  # (sample, n), when each neuron last changed
-    share_area: Array  # (sample, n, C), the integral of K_ic / K_i
+    since: Array  # (row, n), when each neuron last changed
+    share_area: Array  # the integral of K_ic / K_i
     potential_area: Array  # the integral of K_ic
-    clock: Array
+    clock: Array  # (sample,)
     stream: Array
+    spacing: int  # rows for each sample, of which the first is used
 
 
 def simulate(
@@ -72,31 +75,35 @@ def simulate(
     events, key = checks.integer("events", events, least=1, most=2**53), streams.draw_key(rng)
     count, (n, classes) = len(problem.arrivals), problem.shape
     routes, entries = _routes(problem.network, workers), problem.arrivals.cumsum(axis=1)
-    potential, share_area, potential_area = (np.zeros((count, n, classes)) for _ in range(3))
-    tree, since = np.zeros((count, 2 << (n - 1).bit_length())), np.zeros((count, n))
-    runs = _Runs(potential, tree, since, share_area, potential_area, np.zeros(count), _first_states(key, count))
-    cost = _EVENT_COST + _CLASS_COST * classes
+    runs, cost = _idle_runs(key, count, n, classes), _EVENT_COST + _CLASS_COST * classes
 
     def run(length: int) -> None:
-        share_area[:] = potential_area[:] = since[:] = runs.clock[:] = 0
+        runs.share_area[:] = runs.potential_area[:] = runs.since[:] = runs.clock[:] = 0
         for start, stop in threads.serial_ranges(length, cost):
-
-            def task(first: int, last: int, steps: int = stop - start, closing: bool = stop == length) -> None:
-                _run(problem.network, routes, entries, runs, first, last, steps, closing)
-
+            task = functools.partial(_run, problem.network, routes, entries, runs, stop - start, stop == length)
             threads.run_ranges(task, count, (stop - start + n) * cost, workers)
 
     run(int(WARM_UP * events))
     run(events - int(WARM_UP * events))
     duration = np.where(runs.clock > 0, runs.clock, np.inf)  # with no arrivals, the network is idle for ever
-    q = share_area / duration[:, None, None]
+    q, potential = (area[:: runs.spacing] / duration[:, None, None] for area in (runs.share_area, runs.potential_area))
     variables = {
         "q": (STATE_DIMS, q),
         "utilization": (("neuron",), q.sum(axis=2)),
-        "potential": (STATE_DIMS, potential_area / duration[:, None, None]),
+        "potential": (STATE_DIMS, potential),
         "duration": duration,
     }
     return problem.samples.dataset(variables, problem.labels.coords(), events=events)
+
+
+def _idle_runs(key: np.uint64, count: int, n: int, classes: int) -> _Runs:
+    spacing = 1 + _APART // n
+    rows = count * spacing
+    checks.fits_in_memory(f"the runs of {count:,} inputs", 8 * rows * n * (3 * classes + 5), "pass fewer arrivals")
+    potential, share_area, potential_area = np.zeros((3, rows, n, classes))
+    tree, since = np.zeros((rows, 2 << (n - 1).bit_length())), np.zeros((rows, n))
+    states = _first_states(key, count)
+    return _Runs(potential, tree, since, share_area, potential_area, np.zeros(count), states, spacing)
 
 
 def _routes(network: Network, workers: int | None) -> Array:
@@ -203,20 +210,21 @@ def _inhibit(network: Network, runs: _Runs, s: int, i: int, u: float, clock: flo
 
 @compiled
 def _run(
-    network: Network, routes: Array, entries: Array, runs: _Runs, first: int, last: int, events: int, closing: bool
+    network: Network, routes: Array, entries: Array, runs: _Runs, events: int, closing: bool, first: int, last: int
 ) -> None:
     """Advance samples `first` to `last` by `events` each. `closing` brings every neuron's areas up to date."""
-    for s in range(first, last):
-        if entries[s, -1] > 0:
-            _run_one(network, routes, entries[s], runs, s, events)
+    for sample in range(first, last):
+        if entries[sample, -1] > 0:
+            _run_one(network, routes, entries[sample], runs, sample, events)
         for i in range(runs.potential.shape[1] if closing else 0):
-            _change(network, runs, s, i, 0, 0.0, runs.clock[s])
+            _change(network, runs, sample * runs.spacing, i, 0, 0.0, runs.clock[sample])
 
 
 @inlined
-def _run_one(network: Network, routes: Array, entries: Array, runs: _Runs, s: int, events: int) -> None:
+def _run_one(network: Network, routes: Array, entries: Array, runs: _Runs, sample: int, events: int) -> None:
+    s = sample * runs.spacing
     size, classes, tree = len(routes), runs.potential.shape[2], runs.tree[s]
-    state, clock, inflow = runs.stream[s], runs.clock[s], entries[-1]
+    state, clock, inflow = runs.stream[sample], runs.clock[sample], entries[-1]
     for _ in range(events):
         total = inflow + tree[1]
         clock += 1 / total  # the mean wait gives the same averages as a drawn one, with less noise
@@ -240,4 +248,4 @@ def _run_one(network: Network, routes: Array, entries: Array, runs: _Runs, s: in
         elif to < routes.shape[1]:
             state, u = uniform(state)
             _inhibit(network, runs, s, to - size, u, clock)
-    runs.stream[s], runs.clock[s] = state, clock
+    runs.stream[sample], runs.clock[sample] = state, clock

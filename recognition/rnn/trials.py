@@ -17,7 +17,7 @@ from tropical.runtime import checks, streams, threads
 from tropical.runtime.checks import Array
 from tropical.runtime.streams import Seed
 
-CLAIM = {"claimed_rate": 0.9, "claimed_at_noise_rate": 0.2}
+CLAIMED_RATE, CLAIMED_AT = 0.9, 0.2  # the paper reports this share recognised, at this noise rate
 
 _COUNTS = (4, 6, 8, 10)
 _BATCH_VALUES = 2**23  # of noisy copies, held at a time
@@ -84,7 +84,8 @@ def experiment(
             advance(1)
     coords = {"rule": rules, "pattern_count": counts, "noise_rate": noise_rates}
     variables = {"recall_rate": (tuple(coords), shares[0]), "accepted_rate": (tuple(coords), shares[1])}
-    return xr.Dataset(variables, coords, {"trials": trials, "levels": levels, **CLAIM})
+    attrs = {"trials": trials, "levels": levels, "claimed_rate": CLAIMED_RATE, "claimed_at_noise_rate": CLAIMED_AT}
+    return xr.Dataset(variables, coords, attrs)
 
 
 def _axis(name: str, values: Any, check: Callable[[str, Any], Any]) -> list[Any]:
