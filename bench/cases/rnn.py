@@ -239,7 +239,7 @@ def dense_recall(context: Context, count: int) -> Contest:
 def factored_recall(context: Context, side: int, count: int) -> Contest:
     side = context.count(side, axes=4, least=8)
     patterns, images = photographs_and_copies(context, side, context.count(count, axes=2))
-    memory, (z, blocks, c, s) = rnn.learn(patterns), numpy_factors(patterns)
+    memory, (z, blocks, _, s) = rnn.learn(patterns), numpy_factors(patterns)
 
     def excite(q: Array) -> Array:
         inside = (q.reshape(len(q), -1, 9).transpose(1, 0, 2) @ blocks).transpose(1, 0, 2).reshape(q.shape)
@@ -360,7 +360,7 @@ def gradient_learning(context: Context, side: int, steps: int) -> Contest:
 def paper_recall(context: Context, count: int) -> Contest:
     memory = rnn.learn(rnn.figures(), rule="paper", rng=context.rng)
     images = rnn.distort(rnn.figures(), 0.2, samples=context.count(count // 10), rng=context.rng).values
-    plus, minus, outflow = numpy_solver(memory["excitatory"].values, memory["inhibitory"].values, np.zeros(36))
+    plus, _, outflow = numpy_solver(memory["excitatory"].values, memory["inhibitory"].values, np.zeros(36))
 
     def certain(x: Array) -> tuple[Array, Array]:
         q = iterate(

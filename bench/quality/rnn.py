@@ -46,6 +46,11 @@ def photographs(context: Context) -> Iterator[Figure]:
     yield Figure(f"{name}: % recognised", 100 * recognized.mean(), 99)
     yield Figure(f"{name}: % also accepted", 100 * (recognized & result["accepted"].values).mean())
     yield Figure(f"{name}: peak MB to learn and recall 200", peak / 1e6, most=1000)
+    grainy = (patterns / 255 + context.rng.normal(0, 0.1, patterns.shape)).clip(0, 1)
+    for kind, images in ("Gaussian noise of 0.1", grainy), ("shifted by a pixel", np.roll(patterns, 1, axis=2)):
+        result = rnn.recall(rnn.learn(patterns), images)
+        share = 100 * (result["accepted"].values & (result["winner"].values == np.arange(20))).mean()
+        yield Figure(f"rnn, 20 photographs at 128x128, {kind}: % right and accepted", share)
 
 
 @measure("rnn rejection")
@@ -57,9 +62,9 @@ def rejection(context: Context) -> Iterator[Figure]:
         yield Figure(f"rnn {rule}, 10 figures: % of random images accepted", share, most=1)
     for side in 8, 16, 32, 128:
         memory, count = rnn.learn(color_crops(context, 20, side, PHOTOGRAPHS[::2])), context.count(200)
-        junk = context.rng.integers(256, size=(count, side, side, 3), dtype=np.uint8)
+        static = context.rng.integers(256, size=(count, side, side, 3), dtype=np.uint8)
         unseen = color_crops(context, count, side, PHOTOGRAPHS[1::2])
-        for kind, images, most in ("random images", junk, 1), ("unseen photographs", unseen, np.inf):
+        for kind, images, most in ("random images", static, 1), ("unseen photographs", unseen, np.inf):
             share = 100 * rnn.recall(memory, images)["accepted"].values.mean()
             yield Figure(f"rnn, 20 photographs at {side}x{side}: % of {kind} accepted", share, most=most)
 

@@ -17,7 +17,8 @@ RESIDUAL = 0.03  # the paper's: an image is recognised when a smaller share of i
 
 _MOST_NOISE = 0.675  # of the differences between unrelated images: 45% of the values for three levels
 _LEAST_BALANCE = 0.25  # of the way from chance to full agreement: a half for three levels
-_LEAST_CONTRAST = 0.25
+_LEAST_CONTRAST = 0.2
+_SPANS = 8  # edges are sought across an eighth of the side, so blur or a small shift does not hide them
 _CONTRAST_SLACK = 2.0  # over the root of the number of edges, as few of them prove little
 _PRIOR_VALUES = 4  # that lend a rare level the agreement of the whole image
 _JUNK_RATE = 0.01
@@ -29,19 +30,22 @@ class Standard(NamedTuple):
 
     patterns: Array
     levels: int
-    channels: int
     row: int  # values in a row of pixels
+    down: int  # values between the two sides of an edge
+    across: int
     most_differences: int
 
 
 def standard(patterns: Array, levels: int) -> Standard:
     """The standard of (pattern, y, x, channel) level numbers."""
-    m, size = len(patterns), patterns[0].size
+    m, height, width, channels = patterns.shape
+    row, size = width * channels, patterns[0].size
     by_chance = size * (1 - 1 / levels)
     # Hoeffding's bound on uniform junk coming this near to any pattern. It binds only on tiny images.
     unlikely = by_chance - math.sqrt(size * math.log(m / _JUNK_RATE) / 2)
     most = max(min(math.ceil(round(_MOST_NOISE * by_chance, 6)) - 1, math.floor(unlikely)), 0)
-    return Standard(patterns.reshape(m, size), levels, patterns.shape[3], patterns[0, 0].size, most)
+    down, across = max(height // _SPANS, 1) * row, max(width // _SPANS, 1) * channels
+    return Standard(patterns.reshape(m, size), levels, row, down, across, most)
 
 
 @compiled
@@ -72,7 +76,7 @@ def judge(rule: Standard, inputs: Array, outputs: Array, winner: Array, accepted
             residual == near
             and differences <= rule.most_differences
             and _agrees_at_each_level(inputs[s], pattern, rule.levels, 1 - noise[s])
-            and _shares_edges(inputs[s], pattern, rule.channels, rule.row)
+            and _shares_edges(inputs[s], pattern, rule.row, rule.down, rule.across)
         )
 
 
@@ -106,16 +110,16 @@ def _agrees_at_each_level(image: Array, pattern: Array, levels: int, overall: fl
 
 
 @inlined
-def _shares_edges(image: Array, pattern: Array, channels: int, row: int) -> bool:
+def _shares_edges(image: Array, pattern: Array, row: int, down: int, across: int) -> bool:
     """Whether the image changes where the pattern does.
 
-    At two neighbours that differ in the pattern, each value of the image votes 1 for its own side's
+    At two nearby places that differ in the pattern, each value of the image votes 1 for its own side's
     level and −1 for the other's. Three-level noise at the rate p leaves a mean vote of 1 − 1.5p. Another
     photograph has its edges elsewhere and leaves about 0, however alike the colours are.
     """
-    edges, votes = _edge_votes(image, pattern, row)
+    edges, votes = _edge_votes(image, pattern, down)
     for k in range(0, len(image), row):
-        more_edges, more_votes = _edge_votes(image[k : k + row], pattern[k : k + row], channels)
+        more_edges, more_votes = _edge_votes(image[k : k + row], pattern[k : k + row], across)
         edges, votes = edges + more_edges, votes + more_votes
     return votes / 2 >= _LEAST_CONTRAST * edges - _CONTRAST_SLACK * math.sqrt(edges)
 

@@ -105,7 +105,7 @@ def distort(
     if not checks.is_labeled(images):
         return xr.DataArray(out, dims=("sample", *IMAGE_DIMS))
     sources = samples_of(images, array.ndim == 3).coords
-    coords = {dim: images[dim].values for dim in images.dims[-3:] if dim in images.indexes}
+    coords: dict[Any, Any] = {dim: images[dim].values for dim in images.dims[-3:] if dim in images.indexes}
     if "sample" in sources:
         coords["pattern"] = ("sample", sources["sample"][1].repeat(samples))
     return xr.DataArray(out, coords, ("sample", *images.dims[-3:]))

@@ -24,7 +24,7 @@ _LIMITS = Limits(tolerance=1e-10, max_iterations=1000)
 
 
 def train(patterns: Array, steps: int, key: np.uint64, progress: bool, workers: int | None) -> tuple[Array, Array]:
-    """W⁺ and W⁻ for (pattern, pixel, channel) level numbers: descend on each pattern in turn, until the weights rest."""
+    """W⁺ and W⁻ for (pattern, pixel, channel) level numbers: descend on each in turn, until the weights rest."""
     m, n, classes = patterns.shape
     rng = streams.item_generator(key)
     plus, minus = _tied(*(rng.uniform(0, 2 / (n * classes), (n, classes, n, *last)) for last in ([classes], [])))
@@ -67,7 +67,7 @@ def recaller(plus: Array, minus: Array) -> rounds.Recaller:
 def _bands(q: Array) -> Array:
     """0, 2 and 4 where q is surely at level 0, 1 and 2, and 1 or 3 where it is uncertain between two of them."""
     edges = q > 1 - THRESHOLD, q >= THRESHOLD / 2, q > 1 - THRESHOLD / 2, q >= THRESHOLD
-    return np.sum(edges, axis=0, dtype=np.uint8)
+    return np.stack(edges).sum(axis=0, dtype=np.uint8)
 
 
 def _retrieve(network: Network, inputs: Array) -> rounds.Recalled:

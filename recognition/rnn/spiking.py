@@ -12,6 +12,7 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from recognition.rnn.networks import STATE_DIMS, Network, as_problem
+from recognition.rnn.routing import Routes, route, routes_of, search
 from tropical.runtime import checks, streams, threads
 from tropical.runtime.checks import Array
 from tropical.runtime.compiling import compiled, inlined
@@ -20,7 +21,6 @@ from tropical.runtime.streams import Seed, uniform
 WARM_UP = 0.05  # the share of the events that leave the idle start behind, and are not averaged
 
 _EVENT_COST, _CLASS_COST = 80, 4  # nanoseconds
-_SUM_COST = 1.5
 _APART = 64  # numbers between two runs' states, so that their threads share no cache line
 
 
@@ -74,7 +74,7 @@ def simulate(
     problem = as_problem(excitatory, inhibitory, arrivals, negative_arrivals, leak)
     events, key = checks.integer("events", events, least=1, most=2**53), streams.draw_key(rng)
     count, (n, classes) = len(problem.arrivals), problem.shape
-    routes, entries = _routes(problem.network, workers), problem.arrivals.cumsum(axis=1)
+    routes, entries = routes_of(problem.network, workers), problem.arrivals.cumsum(axis=1)
     runs, cost = _idle_runs(key, count, n, classes), _EVENT_COST + _CLASS_COST * classes
 
     def run(length: int) -> None:
@@ -106,41 +106,12 @@ def _idle_runs(key: np.uint64, count: int, n: int, classes: int) -> _Runs:
     return _Runs(potential, tree, since, share_area, potential_area, np.zeros(count), states, spacing)
 
 
-def _routes(network: Network, workers: int | None) -> Array:
-    """For each sender, the running sums of its N excitatory and then its n inhibitory weights."""
-    size = len(network.firing)
-    routes = checks.allocate("the routing table", (size, size + len(network.negative_arrivals)), np.float64)
-    threads.run_ranges(lambda *part: _sum_routes(network, routes, *part), size, size * _SUM_COST, workers)
-    return routes
-
-
-@compiled
-def _sum_routes(network: Network, routes: Array, start: int, stop: int) -> None:
-    size = len(routes)
-    for a in range(start, stop):
-        total = 0.0
-        for b in range(routes.shape[1]):
-            total += network.excitatory[a, b] if b < size else network.inhibitory[a, b - size]
-            routes[a, b] = total
-
-
 @compiled
 def _first_states(key: np.uint64, count: int) -> Array:
     states = np.empty(count, np.uint64)
     for s in range(count):
         states[s] = streams.stream(key, s)
     return states
-
-
-@inlined
-def _search(sums: Array, value: float) -> int:
-    """The first place at which the running `sums` exceed `value`, or their number."""
-    low, length = 0, len(sums)
-    while length > 1:
-        half = length // 2
-        low += half * (sums[np.uint64(low + half - 1)] <= value)
-        length -= half
-    return low + (sums[low] <= value)
 
 
 @inlined
@@ -210,7 +181,7 @@ def _inhibit(network: Network, runs: _Runs, s: int, i: int, u: float, clock: flo
 
 @compiled
 def _run(
-    network: Network, routes: Array, entries: Array, runs: _Runs, events: int, closing: bool, first: int, last: int
+    network: Network, routes: Routes, entries: Array, runs: _Runs, events: int, closing: bool, first: int, last: int
 ) -> None:
     """Advance samples `first` to `last` by `events` each. `closing` brings every neuron's areas up to date."""
     for sample in range(first, last):
@@ -221,31 +192,28 @@ def _run(
 
 
 @inlined
-def _run_one(network: Network, routes: Array, entries: Array, runs: _Runs, sample: int, events: int) -> None:
+def _run_one(network: Network, routes: Routes, entries: Array, runs: _Runs, sample: int, events: int) -> None:
     s = sample * runs.spacing
-    size, classes, tree = len(routes), runs.potential.shape[2], runs.tree[s]
+    size, classes, tree = len(entries), runs.potential.shape[2], runs.tree[s]
     state, clock, inflow = runs.stream[sample], runs.clock[sample], entries[-1]
     for _ in range(events):
         total = inflow + tree[1]
         clock += 1 / total  # the mean wait gives the same averages as a drawn one, with less noise
         state, u = uniform(state)
         if u * total < inflow or tree[1] == 0:
-            to = min(_search(entries, u * total), size - 1)
+            to = min(search(entries, u * total), size - 1)
         else:
             i = _descend(tree, u * total - inflow)
             state, u = uniform(state)
             firing, negative = network.firing[i * classes : (i + 1) * classes], network.negative_arrivals[i]
             c = _pick_class(runs.potential[s, i], firing, negative, u)
             _change(network, runs, s, i, c, -1.0, clock)
-            # Past the last route, the signal leaked or was cancelled from outside.
             state, u = uniform(state)
-            to, value = routes.shape[1], u * (firing[c] + negative)
-            if value < routes[i * classes + c, -1]:
-                to = _search(routes[i * classes + c], value)
+            to = route(routes, i * classes + c, u * (firing[c] + negative))
         if to < size:
-            i = np.int64(np.uint32(to) // np.uint32(classes))  # unsigned division is the faster
+            i = int(np.int64(np.uint32(to) // np.uint32(classes)))  # unsigned division is the faster
             _change(network, runs, s, i, to - i * classes, 1.0, clock)
-        elif to < routes.shape[1]:
+        elif to < routes.sums.shape[1]:
             state, u = uniform(state)
             _inhibit(network, runs, s, to - size, u, clock)
     runs.stream[sample], runs.clock[sample] = state, clock
