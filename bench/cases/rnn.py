@@ -320,12 +320,12 @@ def numpy_descent(context: Context, patterns: Array, steps: int) -> Array:
 
     def slope(x: Array, y: Array) -> Array:
         gain = 1 / (w.sum(axis=1) + 1)
-        q = iterate(lambda q: (0.2 * x + q @ w) * gain, x.shape, 1e-4, np.float32)
+        q = iterate(lambda q: (0.2 * x + q @ w) * gain, x.shape, 1e-3, np.float32)
         h = np.ascontiguousarray((q @ w).reshape(-1, 3).T)
         odds = np.exp(300 * (h - h.max(axis=0)))
         e = (odds / odds.sum(axis=0)).T.reshape(q.shape) - y
         source = e @ w
-        u = iterate(lambda u: (source + u @ w) * gain, x.shape, 1e-4, np.float32)
+        u = iterate(lambda u: (source + u @ w) * gain, x.shape, 1e-3, np.float32)
         g = q.T @ (u + e) - (q * u).sum(axis=0)[:, None]
         return (g + g.T) * outside
 

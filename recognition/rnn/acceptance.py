@@ -20,7 +20,7 @@ _LEAST_BALANCE = 0.25  # of the way from chance to full agreement: a half for th
 _LEAST_CONTRAST = 0.2
 _SPANS = 8  # edges are sought across an eighth of the side, so blur or a small shift does not hide them
 _CONTRAST_SLACK = 2.0  # over the root of the number of edges, as few of them prove little
-_PRIOR_VALUES = 4  # that lend a rare level the agreement of the whole image
+_FULL_SAY = 5  # a level with fewer values counts for less, as noise may well hit them all
 _JUNK_RATE = 0.01
 _WORD = 64
 
@@ -75,7 +75,7 @@ def judge(rule: Standard, inputs: Array, outputs: Array, winner: Array, accepted
         accepted[s] = (
             residual == near
             and differences <= rule.most_differences
-            and _agrees_at_each_level(inputs[s], pattern, rule.levels, 1 - noise[s])
+            and _agrees_at_each_level(inputs[s], pattern, rule.levels)
             and _shares_edges(inputs[s], pattern, rule.row, rule.down, rule.across)
         )
 
@@ -94,9 +94,9 @@ def _how_many(mask: Vector) -> int:
 
 
 @inlined
-def _agrees_at_each_level(image: Array, pattern: Array, levels: int, overall: float) -> bool:
+def _agrees_at_each_level(image: Array, pattern: Array, levels: int) -> bool:
     """Whether agreement is high when averaged over the pattern's levels, so that a shared background is not enough."""
-    like, total, present = vector(np.uint8, _WORD), 0.0, 0
+    like, total, says = vector(np.uint8, _WORD), 0.0, 0
     for level in range(levels):
         count = hits = 0
         for k in range(0, len(image), _WORD):
@@ -105,8 +105,9 @@ def _agrees_at_each_level(image: Array, pattern: Array, levels: int, overall: fl
             count += _how_many(own == level)
             hits += _how_many(((own ^ level) | (load(like, image, k, rest) ^ level)) == 0)
         if count:
-            total, present = total + (hits + _PRIOR_VALUES * overall) / (count + _PRIOR_VALUES), present + 1
-    return total / present > (1 + _LEAST_BALANCE * (levels - 1)) / levels
+            say = min(count, _FULL_SAY)
+            total, says = total + say * hits / count, says + say
+    return total / says > (1 + _LEAST_BALANCE * (levels - 1)) / levels
 
 
 @inlined

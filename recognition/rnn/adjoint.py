@@ -16,7 +16,15 @@ from numpy.typing import ArrayLike
 from recognition.rnn import fixed_point
 from recognition.rnn.equilibrium import warn_if_overloaded
 from recognition.rnn.fixed_point import GROUP, Iterates, Limits, gather, move
-from recognition.rnn.networks import EXCITATORY_DIMS, INHIBITORY_DIMS, STATE_DIMS, Network, as_problem, as_states
+from recognition.rnn.networks import (
+    EXCITATORY_DIMS,
+    INHIBITORY_DIMS,
+    STATE_DIMS,
+    Network,
+    as_problem,
+    as_states,
+    with_shared,
+)
 from recognition.rnn.products import add_dots, aligned, copy, product
 from tropical.labels import matched
 from tropical.runtime import checks
@@ -96,9 +104,8 @@ def gradient(
         "excitatory": (EXCITATORY_DIMS, plus.reshape(problem.shape * 2)),
         "inhibitory": (INHIBITORY_DIMS, minus.reshape(*problem.shape, -1)),
     }
-    # The slopes have no sample dimension, so they enter beside the coordinates.
-    coords = {**slopes, **problem.labels.coords(STATE_DIMS + EXCITATORY_DIMS)}
-    return problem.samples.dataset(variables, coords, **limits._asdict()).reset_coords(list(slopes))
+    coords = problem.labels.coords(STATE_DIMS + EXCITATORY_DIMS)
+    return with_shared(problem.samples, variables, slopes, coords, **limits._asdict())
 
 
 def solve_adjoint(network: Network, q: Array, error: Array, limits: Limits, workers: int | None) -> Iterates:
@@ -109,7 +116,7 @@ def solve_adjoint(network: Network, q: Array, error: Array, limits: Limits, work
     outflow = network.firing + np.repeat(negative, q.shape[1] // len(network.negative_arrivals), axis=-1)
     gain = np.divide(1, outflow, out=np.zeros(q.shape), where=(q < 1) & (outflow > 0))
     forward = _Forward(q, np.ascontiguousarray(error), gain)
-    return fixed_point.iterate(_advance, network, forward, np.zeros(q.shape), limits, workers)
+    return fixed_point.iterate(_advance, network, forward, forward.error * gain, limits, workers)
 
 
 def weight_slopes(

@@ -1,5 +1,7 @@
 """The gradient rule: dense symmetric weights, trained to clean noisy copies in one round."""
 
+import functools
+
 import numpy as np
 
 from recognition.rnn import fixed_point, rounds
@@ -21,7 +23,7 @@ _MOST_NOISE = 0.4
 _SHARPNESS = 300  # of the softmax on h
 _RATE = 0.3  # over N
 _MEAN_DECAY, _SQUARE_DECAY, _FLOOR = 0.9, 0.99, 1e-12  # Adam's
-_TRAINING = Limits(tolerance=1e-4, max_iterations=200)  # far below the noise of a batch
+_TRAINING = Limits(tolerance=1e-3, max_iterations=200)  # far below the noise of a batch
 _ROUGH, _ROUGH_STEPS = Limits(tolerance=4e-3), 4
 _ROUNDING = 1e-12
 _ADAM_COST = 2.0  # nanoseconds for a weight
@@ -83,7 +85,7 @@ def recaller(weights: Array, levels: int) -> rounds.Recaller:
         return chosen
 
     each = _ROUGH_STEPS * fixed_point.step_cost(network, fixed_point.GROUP) / fixed_point.GROUP
-    return rounds.Recaller(lambda inputs: rounds.settle(step, inputs), rounds.USUAL_ROUNDS * each, fixed_point.GROUP)
+    return rounds.Recaller(functools.partial(rounds.settle, step), each, rounds.USUAL_ROUNDS * each, fixed_point.GROUP)
 
 
 def _drive(network: Network, images: Array, levels: int) -> tuple[Array, Array]:

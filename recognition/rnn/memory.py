@@ -18,7 +18,7 @@ from recognition.memories import (
 )
 from recognition.rnn import acceptance, descent, progressive, projection, rounds
 from recognition.rnn.images import VALUE_COST, as_levels, channel_last, quantize, require_color
-from recognition.rnn.networks import EXCITATORY_DIMS, INHIBITORY_DIMS, STATE_DIMS
+from recognition.rnn.networks import EXCITATORY_DIMS, INHIBITORY_DIMS, STATE_DIMS, with_shared
 from tropical.runtime import checks, streams, threads
 from tropical.runtime.checks import Array
 from tropical.runtime.streams import Seed
@@ -92,7 +92,7 @@ def learn(
     stack = as_patterns("patterns", channel_last(patterns), ndim=3)
     require_color("patterns", stack.values)
     check_size("patterns", stack.shape, rule, levels)
-    names = as_labels("labels", stack["pattern"] if labels is None else labels, len(stack))
+    names = as_labels("labels", stack.get_index("pattern") if labels is None else labels, len(stack))
     parts = threads.run_ranges(
         lambda *part: quantize("patterns", stack.values, levels, slice(*part)), len(stack), stack[0].size, workers
     )
@@ -173,7 +173,8 @@ def recall(memory: xr.Dataset, images: ArrayLike, *, workers: int | None = None)
     (winner, iterations), (accepted, converged) = np.empty((2, count), np.int64), np.empty((2, count), bool)
     noise, recaller = np.empty(count), _recaller(colors, workers)
     cost = recaller.cost + VALUE_COST * colors.level[0].size
-    batch = max(min(recaller.batch, count // threads.worker_count(workers, count * cost)), 1)
+    busy = threads.worker_count(workers, count * recaller.least_cost)
+    batch = max(min(recaller.batch, count // busy), 1)
 
     def task(start: int, stop: int) -> None:
         part = slice(start * batch, stop * batch)
@@ -182,7 +183,7 @@ def recall(memory: xr.Dataset, images: ArrayLike, *, workers: int | None = None)
         acceptance.judge(standard, inputs, output, winner[part], accepted[part], noise[part])
         np.divide(output, colors.levels - 1, out=image[part].reshape(output.shape))
 
-    threads.run_ranges(task, -(-count // batch), batch * cost, workers)
+    threads.run_ranges(task, -(-count // batch), batch * cost, busy)
     variables = {
         "image": (colors.patterns.dims[1:], image),
         "winner": winner,
@@ -230,11 +231,12 @@ def network(memory: xr.Dataset, images: ArrayLike, *, workers: int | None = None
     plus, *minus = weights or [projection.dense_weights(colors.by_pixel, colors.levels, workers)]
     inputs, is_paper = quantize("images", stack, colors.levels), colors.rule == "paper"
     arrivals = progressive.arrivals(inputs) if is_paper else rounds.one_hot(inputs, colors.levels, rounds.DRIVE)
-    return samples.dataset({"arrivals": (STATE_DIMS, arrivals.reshape(-1, *plus.shape[:2]))}).assign(
-        excitatory=(EXCITATORY_DIMS, plus),
-        inhibitory=(INHIBITORY_DIMS, minus[0] if minus else np.zeros(plus.shape[:3])),
-        negative_arrivals=("neuron", np.full(len(plus), 0.0 if is_paper else rounds.NEGATIVE_ARRIVALS)),
-    )
+    shared = {
+        "excitatory": (EXCITATORY_DIMS, plus),
+        "inhibitory": (INHIBITORY_DIMS, minus[0] if minus else np.zeros(plus.shape[:3])),
+        "negative_arrivals": ("neuron", np.full(len(plus), 0.0 if is_paper else rounds.NEGATIVE_ARRIVALS)),
+    }
+    return with_shared(samples, {"arrivals": (STATE_DIMS, arrivals.reshape(-1, *plus.shape[:2]))}, shared)
 
 
 def read_colors(memory: xr.Dataset) -> Colors:

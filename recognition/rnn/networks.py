@@ -71,6 +71,13 @@ class Problem(NamedTuple):
         return flat.reshape(len(flat), *self.shape)
 
 
+def with_shared(
+    samples: Samples, variables: Mapping[str, Any], shared: Mapping[str, Any], coords: Any = None, **attrs: float
+) -> xr.Dataset:
+    """Label results of which the `shared` ones have no sample dimension. Passing them as coordinates saves a merge."""
+    return samples.dataset(variables, {**shared, **(coords or {})}, **attrs).reset_coords(list(shared))
+
+
 def as_problem(excitatory: Any, inhibitory: Any, arrivals: Any, negative_arrivals: Any, leak: Any) -> Problem:
     """Check the arguments that every function of a network takes."""
     labels = Labels()

@@ -4,7 +4,7 @@ BLAS would start threads of its own, and round a row differently as its neighbou
 row's result depends on that row alone, so neither `workers` nor stacking changes a bit.
 """
 
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numba import extending, types
@@ -13,12 +13,13 @@ from tropical.runtime import checks, lanes, threads
 from tropical.runtime.checks import Array
 from tropical.runtime.compiling import compiled, inlined
 from tropical.runtime.lanes import REGISTER_BYTES, REGISTER_COUNT
-from tropical.runtime.vectors import lane_count, load, store, vector
+from tropical.runtime.vectors import Vector, lane_count, load, store, vector
+
+_Four: TypeAlias = tuple[Any, Any, Any, Any]
 
 PRODUCT_COST = 0.03  # nanoseconds for one multiplication and addition, in a stack
 
 _STRIP_BYTES = REGISTER_BYTES * REGISTER_COUNT // 8  # four rows of this width fill half the registers
-_PAIR_BYTES = 2 * REGISTER_BYTES
 _DEPTH, _STREAMS = 48, 12  # rows of the right factor taken at once: if it is cached, and if it must be prefetched
 _CACHED = 2**17  # numbers
 _ROWS = 32  # of the result, which stay in the cache meanwhile
@@ -95,26 +96,40 @@ def add_product(out: Array, a: Array, b: Array) -> None:
 
 @inlined
 def add_dots(out: Array, a: Array, b: Array) -> None:
-    """``out += a @ b.T``, on the columns that `b` has."""
-    like = vector(out.dtype, _PAIR_BYTES)
-    for j in range(0, len(b), 2):
-        next_j = min(j + 1, len(b) - 1)
+    """``out += a @ b.T``, on the columns that `b` has. Two rows meet four, and at an edge the last repeats."""
+    like, last = vector(out.dtype, REGISTER_BYTES), len(b) - 1
+    for j in range(0, len(b), 4):
+        rows = b[j], b[min(j + 1, last)], b[min(j + 2, last)], b[min(j + 3, last)]
         for i in range(0, len(a), 2):
-            next_i = min(i + 1, len(a) - 1)
-            first = second = third = fourth = like
+            upper = lower = (like, like, like, like)
             for k in range(0, b.shape[1], lane_count(like)):
                 count = b.shape[1] - k
-                upper, lower = load(like, a, (i, k), count), load(like, a, (next_i, k), count)
-                left, right = load(like, b, (j, k), count), load(like, b, (next_j, k), count)
-                first, second = multiply_add(upper, left, first), multiply_add(upper, right, second)
-                third, fourth = multiply_add(lower, left, third), multiply_add(lower, right, fourth)
-            # At an odd edge two of these are one entry, so all are read before any is written.
-            out[i, j], out[i, next_j], out[next_i, j], out[next_i, next_j] = (
-                out[i, j] + lane_sum(first),
-                out[i, next_j] + lane_sum(second),
-                out[next_i, j] + lane_sum(third),
-                out[next_i, next_j] + lane_sum(fourth),
-            )
+                four = _load_four(like, rows, k, count)
+                upper = _add_four(load(like, a, (i, k), count), four, upper)
+                lower = _add_four(load(like, a, (min(i + 1, len(a) - 1), k), count), four, lower)
+            _add_sums(out[i, j : last + 1], upper)
+            if i + 1 < len(a):
+                _add_sums(out[i + 1, j : last + 1], lower)
+
+
+@inlined
+def _load_four(like: Vector, rows: _Four, k: int, count: int) -> _Four:
+    a, b, c, d = rows
+    return load(like, a, k, count), load(like, b, k, count), load(like, c, k, count), load(like, d, k, count)
+
+
+@inlined
+def _add_four(x: Vector, four: _Four, totals: _Four) -> _Four:
+    (a, b, c, d), (e, f, g, h) = four, totals
+    return multiply_add(x, a, e), multiply_add(x, b, f), multiply_add(x, c, g), multiply_add(x, d, h)
+
+
+@inlined
+def _add_sums(out: Array, totals: _Four) -> None:
+    sums = lane_sum(totals[0]), lane_sum(totals[1]), lane_sum(totals[2]), lane_sum(totals[3])
+    for k in range(4):
+        if k < len(out):
+            out[k] += sums[k]
 
 
 @compiled

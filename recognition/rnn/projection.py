@@ -27,6 +27,7 @@ from tropical.runtime.checks import Array
 RIDGE = 0.01  # ε, as a share of G's mean diagonal entry
 
 _BATCH = 4
+_ROUNDING = 1e-12  # added to c, so that rounding leaves no weight below 0
 _PIXEL_COST = 4.0  # nanoseconds, beside the products
 
 
@@ -71,7 +72,7 @@ def recaller(patterns: Array, levels: int, workers: int | None) -> rounds.Recall
         output = np.stack(tuple(recalled.output.reshape(-1, *planes.shape[1:])[:, :, :n].swapaxes(0, 1)), axis=-1)
         return recalled._replace(output=output.reshape(inputs.shape))
 
-    return rounds.Recaller(run, 2 * rounds.USUAL_ROUNDS * tiles * each, _BATCH)
+    return rounds.Recaller(run, 2 * tiles * each, 2 * rounds.USUAL_ROUNDS * tiles * each, _BATCH)
 
 
 def dense_weights(patterns: Array, levels: int, workers: int | None) -> Array:
@@ -80,13 +81,11 @@ def dense_weights(patterns: Array, levels: int, workers: int | None) -> Array:
     size = n * channels * levels
     checks.fits_in_memory(f"the weights among {n:,} pixels", 8 * size**2, "recall does not need them")
     a = rounds.one_hot(patterns.reshape(m, -1), levels) - 1 / levels
-    # P = ZᵀZ comes out symmetric to the last bit.
-    z = np.linalg.solve(np.linalg.cholesky(_gram(patterns, levels, workers)), a)
-    weights = product(z.T, z, workers)
-    c = weights.diagonal().max()
-    weights += c
-    weights /= c * (size - size // n)
-    return rounds.clear_own_pixels(weights.clip(0, out=weights).reshape(n, size // n, n, size // n))
+    z = product(np.linalg.inv(np.linalg.cholesky(_gram(patterns, levels, workers))), a, workers)  # P = ZᵀZ
+    c = np.einsum("ma,ma->a", z, z).max() * (1 + _ROUNDING)
+    # With a row for c, one product gives all of W⁺, and gives it symmetric to the last bit.
+    z = np.vstack([z, np.full(size, np.sqrt(c))]) / np.sqrt(c * (size - size // n))
+    return rounds.clear_own_pixels(product(z.T, z, workers).reshape(n, size // n, n, size // n))
 
 
 def check_count(m: int) -> None:

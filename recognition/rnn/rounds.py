@@ -27,10 +27,11 @@ class Recalled(NamedTuple):
 
 
 class Recaller(NamedTuple):
-    """A memory made ready. `run` takes (sample, value) level numbers, best `batch` at a time, at `cost` ns each."""
+    """A memory made ready. `run` takes (sample, value) level numbers, best `batch` at a time."""
 
     run: Callable[[Array], Recalled]
-    cost: float
+    least_cost: float  # nanoseconds for one input, which says whether threads are sure to pay
+    cost: float  # a generous estimate, which keeps ranges short
     batch: int
 
 
