@@ -1,5 +1,6 @@
 """Learning and recalling colour images."""
 
+import functools
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,6 +26,7 @@ from tropical.runtime.streams import Seed
 
 RULES = ("projection", "gradient", "paper")
 
+_ROUND_COST = 0.1  # nanoseconds for a value
 _WEIGHT_DIMS = {"excitatory": EXCITATORY_DIMS, "inhibitory": INHIBITORY_DIMS}
 
 
@@ -93,8 +95,9 @@ def learn(
     require_color("patterns", stack.values)
     check_size("patterns", stack.shape, rule, levels)
     names = as_labels("labels", stack.get_index("pattern") if labels is None else labels, len(stack))
+    task = functools.partial(quantize, "patterns", stack.values, levels)
     parts = threads.run_ranges(
-        lambda *part: quantize("patterns", stack.values, levels, slice(*part)), len(stack), stack[0].size, workers
+        lambda *part: task(slice(*part)), len(stack), stack.values[0].size * _ROUND_COST, workers
     )
     level = np.concatenate(parts).reshape(len(stack), -1, stack.shape[3])
 

@@ -72,7 +72,8 @@ def recaller(patterns: Array, levels: int, workers: int | None) -> rounds.Recall
         output = np.stack(tuple(recalled.output.reshape(-1, *planes.shape[1:])[:, :, :n].swapaxes(0, 1)), axis=-1)
         return recalled._replace(output=output.reshape(inputs.shape))
 
-    return rounds.Recaller(run, 2 * tiles * each, 2 * rounds.USUAL_ROUNDS * tiles * each, _BATCH)
+    # A round is many short calls, among which threads wait for the GIL, so they pay late.
+    return rounds.Recaller(run, tiles * each / 3, 2 * rounds.USUAL_ROUNDS * tiles * each, _BATCH)
 
 
 def dense_weights(patterns: Array, levels: int, workers: int | None) -> Array:
