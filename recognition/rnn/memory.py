@@ -107,7 +107,8 @@ def learn(
     elif rule == "paper":
         weights = progressive.train(level, steps or progressive.STEPS, key, progress, workers)
     variables: dict[str, Any] = {"level": (stack.dims, level.reshape(stack.shape), stack.attrs)}
-    coords = {**axis_coords(stack), "label": ("pattern", names)}
+    # Joining two memories keeps the first one's attrs, but shows both their coordinates.
+    coords = {**axis_coords(stack), "label": ("pattern", names), "level_count": levels}
     if weights:
         # Numbering every axis lets recall see that one was cut or reordered, and the weights not with it.
         variables |= {name: (dims, each) for (name, dims), each in zip(_WEIGHT_DIMS.items(), weights, strict=False)}
@@ -247,6 +248,8 @@ def read_colors(memory: xr.Dataset) -> Colors:
     check_model(memory, "rnn")
     rule = checks.choice("memory's rule", memory.attrs.get("rule"), RULES)
     levels = as_levels(memory.attrs.get("levels"), "memory's levels")
+    if "level_count" in memory.variables and (memory.variables["level_count"].values != levels).any():
+        raise ValueError(f"memory's levels is {levels}, but it has patterns of other levels; learn them again together")
     patterns = stored(memory, "level", "iu", ndim=3)
     level = patterns.values
     if level.max() >= levels or level.min() < 0:

@@ -141,8 +141,8 @@ def invert_blocks(blocks: Array, kappa: float, start: int, stop: int) -> None:
 @compiled
 def add_overlaps(factors: Factors, images: Array, out: Array, start: int, stop: int) -> None:
     """Add these tiles' part of AD⁻¹x to each image's row of `out`."""
-    width = factors.blocks.shape[1] * TILE
-    a, x, y = aligned(len(factors.patterns), width), aligned(_TOGETHER, width), aligned(_TOGETHER, width)
+    width, rows = factors.blocks.shape[1] * TILE, min(len(images), _TOGETHER)
+    a, x, y = aligned(len(factors.patterns), width), aligned(rows, width), aligned(rows, width)
     for tile in range(start, stop):
         _encode(factors.patterns, tile, factors.basis, a)
         for s in range(0, len(images), _TOGETHER):
@@ -156,9 +156,9 @@ def add_overlaps(factors: Factors, images: Array, out: Array, start: int, stop: 
 @compiled
 def choose_levels(factors: Factors, images: Array, z: Array, out: Array, start: int, stop: int) -> None:
     """In these tiles, give each value the level with the largest y − x, for y = D⁻¹(x + Aᵀz)."""
-    width = factors.blocks.shape[1] * TILE
-    a, y = aligned(len(factors.patterns), width), aligned(1, width)[0]
-    x, total = aligned(_TOGETHER, width), aligned(_TOGETHER, width)
+    width, rows = factors.blocks.shape[1] * TILE, min(len(images), _TOGETHER)
+    a, y = aligned(len(factors.patterns), width), aligned(rows, width)
+    x, total = aligned(rows, width), aligned(rows, width)
     for tile in range(start, stop):
         _encode(factors.patterns, tile, factors.basis, a)
         for s in range(0, len(images), _TOGETHER):
@@ -167,8 +167,8 @@ def choose_levels(factors: Factors, images: Array, z: Array, out: Array, start: 
             _encode(images[s : s + count], tile, factors.basis, total)
             add_product(total, z[s : s + count], a)
             for k in range(count):
-                _apply(factors.blocks[tile], total[k], y)
-                _decode(y, x[k], factors.basis, images[s + k], tile, out[s + k])
+                _apply(factors.blocks[tile], total[k], y[k])
+                _decode(y[k], x[k], factors.basis, images[s + k], tile, out[s + k])
 
 
 @inlined

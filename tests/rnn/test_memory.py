@@ -279,7 +279,8 @@ def test_an_edited_dense_memory_is_right_or_refused(memories, rule):
 def test_other_memories_are_refused(memories):
     memory = memories["projection"]
     others = memory.assign(level=memory.level + 1), memory.assign_attrs(rule="gradient"), memory.isel(pattern=0)
-    for other in *others, recognition.template.learn(recognition.render("AB")):
+    mixed = xr.concat([memory, rnn.learn(FIGURES, levels=2)], "pattern", coords="different", compat="equals")
+    for other in *others, mixed, recognition.template.learn(recognition.render("AB")):
         with pytest.raises(ValueError, match="memory"):
             rnn.recall(other, NOISY)
 
