@@ -115,11 +115,10 @@ def stacking(functions: Iterable[Callable[..., Any]], *others: Any) -> Any:
     return make_pipeline(StandardScaler(), StackingClassifier(named, LogisticRegression(max_iter=1000)))
 
 
-def numpy_stacking() -> Any:
-    """The standard operators, stacked without this library."""
-    votes = [functools.partial(numpy_voting, *each) for each in ((0.5, 0.15), (1, 0.3), (1, None))]
-    distances = [functools.partial(numpy_distances, each) for each in ("potential", "nearest", "mean_distance")]
-    return stacking(votes + distances, linear_model("hyperplane"), linear_model("statistical"))
+NUMPY_OPERATORS = [  # the first six of the standard eight
+    *(functools.partial(numpy_voting, *each) for each in ((0.5, 0.15), (1, 0.3), (1, None))),
+    *(functools.partial(numpy_distances, each) for each in ("potential", "nearest", "mean_distance")),
+]
 
 
 @case("operators.voting {size}", target=10, **SIZES["large"])
@@ -215,7 +214,7 @@ def correct(context: Context, count: int) -> Contest:
     )
 
 
-@case("operators.least_degree {count:,} control objects", count=2000)
+@case("operators.least_degree {count:,} control objects", count=20_000)
 @case("operators.least_degree {count:,} control objects", count=100)
 def least_degree(context: Context, count: int) -> Contest:
     # The boundary is a cubic in three given estimates, so the answer is 3 once there are enough objects.
@@ -253,31 +252,35 @@ def _as_accurate(ours: Array, theirs: Array, truth: Array) -> bool:
 @case("operators.learn {count:,} x {n}", count=150, n=4)
 def learn(context: Context, count: int, n: int) -> Contest:
     x, y = blobs(context, context.count(count, axes=2, least=150) + 500, n)
+
+    def stacked() -> Any:
+        return stacking(NUMPY_OPERATORS, linear_model("hyperplane"), linear_model("statistical")).fit(x[500:], y[500:])
+
     return Contest(
         lambda workers: operators.learn(x[500:], y[500:], workers=workers),
-        {"scikit-learn stacking": lambda: numpy_stacking().fit(x[500:], y[500:])},
+        {"scikit-learn stacking": stacked},
         lambda ours, theirs: _as_accurate(
             operators.recall(ours, x[:500]).label.values, theirs.predict(x[:500]), y[:500]
         ),
     )
 
 
-@case("operators.recall {size}", size="2,000 x 3,000 x 32", objects=2000, known=3000, n=32)
+@case("operators.recall {size}", **SIZES["large"])
 @case("operators.recall {size}", size="1 x 500 x 16", objects=1, known=500, n=16)
 def recall(context: Context, size: str, **sizes: int) -> Contest:
     reference, labels, objects = problem(context, **sizes)
-    model, stacked = (
-        operators.learn(reference, labels),
-        functools.cache(lambda: numpy_stacking().fit(reference, labels)),
-    )
+    model, center, scale = operators.learn(reference, labels), reference.mean(axis=0), reference.std(axis=0)
+    scaled, weights = (reference - center) / scale, model["weight"].values
+    fitted = functools.cache(lambda family: linear_model(family).fit(scaled, labels))
+    parts: list[Callable[[Array], Array]] = [functools.partial(each, scaled, labels) for each in NUMPY_OPERATORS]
+    parts += [lambda x: fitted("hyperplane").predict_proba(x), lambda x: fitted("statistical").predict_proba(x)]
 
     def weighted_sum() -> Array:
-        """The stacked estimators' own estimates, under our weights."""
-        scores = model["weight"].values @ stacked().transform(objects).reshape(len(objects), -1, CLASSES)
-        return _normalized(np.exp(scores))
+        x = (objects - center) / scale
+        return _normalized(np.exp(sum(w * part(x) for w, part in zip(weights, parts, strict=True) if w)))
 
     return Contest(
         lambda workers: operators.recall(model, objects, workers=workers),
-        {"scikit-learn stacking": weighted_sum},
+        {"NumPy and scikit-learn": weighted_sum},
         lambda ours, theirs: np.allclose(ours["estimates"], theirs, atol=1e-3),
     )

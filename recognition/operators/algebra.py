@@ -6,6 +6,7 @@ import numbers
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
@@ -156,8 +157,9 @@ def from_terms(terms: Bag) -> Operator:
     """The operator with these terms: a base operator itself, if they come to no more."""
     if not all(map(math.isfinite, terms.values())):
         raise OverflowError("a coefficient of the polynomial is beyond float64")
-    if len(terms) == 1 and (bases := polynomials.variables(terms)) and terms == bases[0].terms:
-        return bases[0]
+    match [(list(monomial.items()), coefficient) for monomial, coefficient in terms.items()]:
+        case [([(Base() as base, 1)], 1)]:
+            return base
     return Polynomial(terms)
 
 
@@ -197,7 +199,14 @@ class Base(Operator):
         return self.family == other.family and self.identity() == other.identity()
 
     def __hash__(self) -> int:
+        return self._hash
+
+    @cached_property
+    def _hash(self) -> int:
         return hash((self.family, self.identity())) % polynomials.PRIME
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.parameters()  # without the hash, which differs from one process to the next
 
     def __repr__(self) -> str:
         given = [

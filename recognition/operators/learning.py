@@ -130,8 +130,8 @@ def recall(model: xr.Dataset, x: Any, *, workers: int | None = None) -> xr.Datas
         scores[...] = sum(w * closure.product(row, factors) for w, row in zip(weights, exponents, strict=True))
         if not np.isfinite(scores).all():
             raise OverflowError("the model's weighted estimates are beyond float64; normalize its operators")
-        winner[rows] = scores.argmax(axis=1)
         softmax(scores)
+        winner[rows] = scores.argmax(axis=1)
 
     evaluate(closure.bases_of(operators), Problem(reference, units.convert(table), workers), use)
     variables = {"label": reference.categories[winner], "estimates": (("category",), out)}

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import xarray as xr
 
-from recognition.memories import as_labels, check_model, new_memory, stored
+from recognition.memories import as_labels, check_model, new_memory
 from recognition.operators.algebra import Base, Operator, from_terms
 from recognition.operators.closure import MOST_TERMS, Units, bases_of, product
 from recognition.operators.discriminants import Linear, hyperplane, statistical
@@ -102,6 +102,7 @@ def read_model(model: xr.Dataset) -> Model:
     wrong = (exponents < 0) | (exponents > MOST_TERMS)
     checks.refuse_where("model's 'exponent'", exponents, wrong, f"it must be from 0 to {MOST_TERMS}")
     weights, units = _variable(model, "weight", ("term",), "<f8"), Units(fitted["center"], fitted["scale"])
+    checks.finite("model's 'weight'", weights)
     return Model(operators, exponents, weights, _reference(model, fitted, operators), units)
 
 
@@ -114,7 +115,9 @@ def _reference(model: xr.Dataset, fitted: Mapping[str, Array], operators: Sequen
         raise ValueError("model's classes or operators do not fit its dimensions; learn it again")
     if "category" not in model.indexes or not model.indexes["category"].is_unique:
         raise ValueError("model needs a coordinate 'category' with a distinct label for each class")
-    categories = as_labels("model's 'category'", model.variables["category"].values, count)
+    categories = model.variables["category"].values
+    if categories.dtype.kind not in "biu":
+        categories = as_labels("model's 'category'", categories, count)
     columns = column_names("model", model.indexes["feature"]) if "feature" in model.indexes else None
     table = Table(fitted["reference"], columns, model.attrs.get("feature_dim", "feature"))
     coefficients = {base: np.vstack([fitted["slope"][k], fitted["intercept"][k]]) for k, base in enumerate(linear)}
@@ -122,9 +125,13 @@ def _reference(model: xr.Dataset, fitted: Mapping[str, Array], operators: Sequen
 
 
 def _variable(model: xr.Dataset, name: str, dims: tuple[str, ...], dtype: str) -> Array:
-    variable = stored(model, name, "iuf" if dtype == "<f8" else "iu", ndim=len(dims) - 1, along=dims[0]).variable
-    if set(variable.dims) != set(dims):
-        raise ValueError(f"model's {name!r} has the dimensions {variable.dims}; it must have {dims}")
+    """Like `memories.stored`, but without its pass over the entries, which the checksum makes anyway."""
+    variable = model.variables.get(name)
+    if variable is None or set(variable.dims) != set(dims) or not variable.size:
+        found = "is missing" if variable is None else f"has sizes {dict(variable.sizes)}"
+        raise ValueError(f"model's {name!r} {found}; it must be over {dims}, none of them empty or dropped")
+    if not np.can_cast(variable.dtype, dtype, "same_kind"):
+        raise TypeError(f"model's {name!r} has dtype {variable.dtype}; it must be {np.dtype(dtype).name}")
     return checks.plain((variable if variable.dims == dims else variable.transpose(*dims)).values, dtype[1:])
 
 

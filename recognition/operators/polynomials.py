@@ -7,7 +7,7 @@ would lose every digit, and a high power of a long sum would not fit in memory.
 
 import math
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import ItemsView, Iterable, Iterator, Mapping
 from fractions import Fraction
 from typing import Any
 
@@ -31,6 +31,9 @@ class Bag(Mapping[Any, Any]):
 
     def __len__(self) -> int:
         return len(self._items)
+
+    def items(self) -> ItemsView[Any, Any]:
+        return self._items.items()
 
     def __hash__(self) -> int:
         return hash(frozenset(self._items.items()))

@@ -104,7 +104,7 @@ def _is_separable(leads: Array) -> bool:
 
     Few of the constraints matter, so the program starts with some and adds those that its answer breaks.
     """
-    from scipy.optimize import linprog
+    from scipy.optimize import milp  # without integers, it is linprog with less overhead
 
     if not len(leads) or not leads.any(axis=1).all():
         return not len(leads)
@@ -113,11 +113,11 @@ def _is_separable(leads: Array) -> bool:
     active = np.argsort(rows @ rows.mean(axis=0))[: 2 * count + _ADDED]
     while True:
         # Maximise the margin t in rows @ w ≥ t, over the box |w| ≤ 1.
-        result = linprog(
+        result = milp(
             np.append(np.zeros(count), -1),
-            np.column_stack([-rows[active], np.ones(len(active))]),
-            np.zeros(len(active)),
-            bounds=[(-1, 1)] * count + [(0, None)],
+            constraints=(np.column_stack([rows[active], -np.ones(len(active))]), 0, np.inf),
+            bounds=(-1, np.append(np.ones(count), np.inf)),
+            options={"presolve": False},
         )
         if not result.success:
             raise ArithmeticError(f"the linear program failed: {result.message}")

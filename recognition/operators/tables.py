@@ -17,6 +17,7 @@ from tropical.runtime import checks
 from tropical.runtime.checks import Array
 
 LARGEST = 1e100  # of a feature, so that no sum of squares overflows
+_WHOLE_FLOATS = np.float64(2**53)  # beyond this, distinct integers may be one float
 _ROW_DIMS = ("sample", "object")
 _SHOWN = 5  # columns in a message
 
@@ -131,7 +132,7 @@ def _entries(name: str, value: Any) -> Array:
     try:
         return checks.real_array(name, value)
     except TypeError:
-        if isinstance(value, xr.Dataset) or not np.ndim(np.asarray(value)):
+        if not np.ndim(np.asarray(value)):
             found = type(value).__name__
             raise TypeError(f"{name} is a {found}; it must be a dense array, a DataArray or a DataFrame") from None
         if np.asarray(value).dtype.kind in "mM":  # as objects, some of these would pass for integers
@@ -207,7 +208,7 @@ def as_classes(name: str, labels: Any, table: Table, owner: str) -> tuple[Array,
     if entries is None or entries.dtype.kind not in "biuU" or len(entries) != count:
         entries = as_labels(name, labels.tolist() if np.ma.is_masked(labels) else labels, count, "objects")
     if entries.dtype.kind == "f":
-        fractional = ~np.isfinite(entries) | (entries != np.floor(entries))
-        checks.refuse_where(name, entries, fractional, "labels must be strings or whole numbers")
+        inexact = (np.abs(entries) >= _WHOLE_FLOATS) | (entries != np.floor(entries))
+        checks.refuse_where(name, entries, inexact, "labels must be strings, or whole numbers that are held exactly")
     categories, codes = np.unique(entries, return_inverse=True)
     return categories.astype(categories.dtype.newbyteorder("=")), codes

@@ -19,7 +19,7 @@ from tropical.runtime.compiling import compiled, inlined
 
 PerFeature: TypeAlias = float | tuple[float, ...] | Bag
 
-_FEATURE_COST, _PAIR_COST = 0.04, 0.7  # nanoseconds
+_FEATURE_COST, _PAIR_COST, _EXPONENTIAL_COST = 0.04, 0.7, 5.0  # nanoseconds
 _LARGEST_LOG = 200.0  # of votes that can be weighted and summed as they are
 _LARGEST_WEIGHT = 1e100
 
@@ -133,13 +133,15 @@ class Voting(Base):
         gamma, logs = self._gamma(problem.reference)[problem.order], log_votes(n, k, self.mismatches, weighted)
         # Rounding makes the counts whole again, so that small raw estimates are exact.
         votes = np.rint(np.exp(logs.clip(max=_LARGEST_LOG)))
-        constants = float(weights.sum()), gamma, bounds, logs, votes, bool(logs.max() > _LARGEST_LOG), self.normalize
+        rescale = bool(logs.max() > _LARGEST_LOG)
+        constants = float(weights.sum()), gamma, bounds, logs, votes, rescale, self.normalize
 
         def score(block: Block, out: Array) -> None:
             close = block.measure(key, counting, strips, np.uint32)
             _sum_votes(close, block.measure((key, id(self)), weighing, strips) if weighted else None, *constants, out)
 
-        return Scorer(score, (1 + weighted) * (_FEATURE_COST * strips.size + _PAIR_COST * bounds[-1]))
+        cost = (1 + weighted) * (_FEATURE_COST * strips.size + _PAIR_COST * bounds[-1])
+        return Scorer(score, cost + rescale * _EXPONENTIAL_COST * logs.size)
 
     def _gamma(self, reference: Reference) -> Array:
         if self.object_weights is None:

@@ -57,6 +57,11 @@ def test_labels_come_back_as_given(names):
         assert recall(learn(x, given), x).label.values.tolist() == y
 
 
+def test_large_unsigned_labels_stay_distinct():
+    y = np.array([2**63 - 1, 2**63, 2**63 + 1], np.uint64)
+    assert recall(learn(np.eye(3), y), np.eye(3)).label.values.tolist() == y.tolist()
+
+
 def with_entry(x, value, dtype=float):
     x = x.astype({"width": dtype})
     x.iloc[7, 1] = value
@@ -121,6 +126,7 @@ def test_tables_that_do_not_fit_the_model(frame, spoil, error, message):
         (lambda y: y.where(y != "oak"), TypeError, "y has nan"),
         (lambda y: [1, *y.values[1:]], TypeError, "all strings or all numbers"),
         (lambda y: np.linspace(0, 1, 60), ValueError, "whole numbers"),
+        (lambda y: [2**63 + k % 3 - 1 for k in range(60)], ValueError, "held exactly"),
         (lambda y: np.zeros((60, 2)), ValueError, "flat"),
         (lambda y: None, TypeError, "y is a NoneType"),
     ],
