@@ -1,6 +1,6 @@
 """Pattern recognition with associative memories, and the files, plots and command line around them."""
 
-from recognition import eroded, lattice, plot, template, two_stage
+from recognition import eroded, lattice, operators, plot, rnn, template, two_stage
 from recognition.examples import photographs, render
 from recognition.image_files import read_image
 from recognition.scans import learn, recall
@@ -13,11 +13,13 @@ __all__ = [
     "lattice",
     "learn",
     "load",
+    "operators",
     "photographs",
     "plot",
     "read_image",
     "recall",
     "render",
+    "rnn",
     "save",
     "template",
     "two_stage",

@@ -45,8 +45,7 @@ def _recall_chunks(recall: Callable[[Any], Any], memory: xr.Dataset, inputs: Any
 
     labels = None
     if checks.is_labeled(inputs):
-        strangers = [dim for dim in inputs.dims if dim == "pattern" or dim not in memory.dims]
-        inputs = inputs.transpose(*strangers[: len(strangers) == 1], ...)
+        inputs = inputs.transpose(_stack_dim(memory, inputs), ...)
         labels = inputs.dims, {dim: inputs[dim].values for dim in inputs.dims[1:] if dim in inputs.indexes}
     data = chunks.whole_items(inputs if labels is None else inputs.data, inputs.ndim - 1)
     task = functools.partial(_recall_block, recall, labels)
@@ -75,6 +74,12 @@ def _recall_chunks(recall: Callable[[Any], Any], memory: xr.Dataset, inputs: Any
         return xr.DataArray(lazily(None, empty), coords, name=empty.name, attrs=empty.attrs)
     variables = {key: lazily(key, like) for key, like in empty.items()}
     return xr.Dataset(variables, {key: coord for key, coord in coords.items() if key not in variables}, empty.attrs)
+
+
+def _stack_dim(memory: xr.Dataset, inputs: xr.DataArray) -> Hashable:
+    """The dimension that is named as a stack's, or else the first that the memory does not know."""
+    known = {*memory.dims, memory.attrs.get("feature_dim")}
+    return min(inputs.dims, key=lambda dim: (dim not in ("sample", "pattern", "object"), dim in known))
 
 
 def _recall_block(recall: Callable[[Any], Any], labels: Any, block: Array) -> Any:

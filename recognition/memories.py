@@ -74,7 +74,7 @@ def as_labels(name: str, value: Any, count: int, items: str = "patterns") -> Arr
             raise TypeError(f"{name} has {entry!r} at position {index}; labels must be all strings or all numbers")
     labels = np.array(entries)
     if labels.dtype.kind == "O" or labels.tolist() != entries:
-        raise ValueError(f"{name} do not survive as one array of {labels.dtype}; make them plain strings")
+        raise ValueError(f"{name} cannot be held exactly in one array of {labels.dtype}; make them plain strings")
     return labels
 
 

@@ -42,7 +42,7 @@ def save(dataset: xr.Dataset | xr.DataArray, path: str | os.PathLike[str]) -> No
         variable.attrs = _encoded(f"dataset[{name!r}]", variable.attrs)
         if variable.dtype.kind == "O" and not all(isinstance(each, str) for each in variable.values.flat):
             raise TypeError(f"dataset[{name!r}] holds Python objects, which cannot be saved; only numbers and text can")
-        if variable.dtype.kind in "biuf" and variable.ndim and variable.size:
+        if variable.dtype.kind in "biuf":
             encoding[name] = {"_FillValue": None} | ({"zlib": True, "complevel": 1} if variable.nbytes > 4096 else {})
     with replacing(path) as temporary:
         clean.to_netcdf(temporary, engine="h5netcdf", encoding=encoding)

@@ -12,13 +12,13 @@ from recognition.memories import as_labels
 from recognition.operators.algebra import Base, Operator, flag
 from recognition.operators.evaluation import Problem, Reference, Scorer, already_scored
 from recognition.operators.pairs import STRIP, pack
-from recognition.operators.primitives import absolute
 from recognition.operators.tables import Table, as_classes, as_table, in_row_order, with_columns
 from recognition.operators.thresholds import degree_bound
 from tropical.products.tiles import TILE_BYTES
 from tropical.runtime import checks, threads
 from tropical.runtime.checks import Array
 from tropical.runtime.compiling import compiled, inlined
+from tropical.runtime.floats import absolute
 from tropical.runtime.vectors import cast, greater, load, select, store, vector
 
 _BATCH = 2048  # objects that share each construction of the tests

@@ -8,10 +8,10 @@ import numpy as np
 from recognition.operators.algebra import Base, Operator, flag
 from recognition.operators.evaluation import Block, Problem, Scorer
 from recognition.operators.pairs import SquaredDistance
-from recognition.operators.primitives import divide, square_root
 from tropical.runtime import checks
 from tropical.runtime.checks import Array
 from tropical.runtime.compiling import compiled, inlined
+from tropical.runtime.floats import square_root
 from tropical.runtime.lanes import REGISTER_BYTES
 from tropical.runtime.vectors import Vector, cast, lane, lane_count, lane_numbers, lesser, load, select, vector
 
@@ -148,7 +148,7 @@ def _potentials(squared: Array, bounds: Array, floor: float, power: int, normali
         for j in range(out.shape[1]):
             total, stop = zeros, bounds[j + 1]
             for u in range(bounds[j], stop, lane_count(zeros)):
-                ratio = divide(cast(zeros, closest), load(zeros, squared, (i, u), stop - u) + floor)
+                ratio = closest / (load(zeros, squared, (i, u), stop - u) + floor)
                 total += select(lane_numbers(zeros) < stop - u, _whole_power(ratio, power), zeros)
             out[i, j] = _lane_sum(total) / (stop - bounds[j])
             row_sum += out[i, j]

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from recognition.lazy import stays_lazy
 from recognition.operators import closure
 from recognition.operators.algebra import flag
 from recognition.operators.evaluation import Problem, as_reference, evaluate
@@ -95,6 +96,7 @@ def _fit_weights(terms: Array, codes: Array) -> Fit:
     return fit._replace(solution=step * fit.solution)
 
 
+@stays_lazy(lambda model, x: 1)
 def recall(model: xr.Dataset, x: Any, *, workers: int | None = None) -> xr.Dataset:
     """Classify one object or a table of them.
 

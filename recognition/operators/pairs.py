@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from recognition.operators.primitives import absolute, multiply_add
 from tropical.products.tiles import TILE_BYTES, TILE_ROWS
 from tropical.runtime import checks, threads
 from tropical.runtime.checks import Array
 from tropical.runtime.compiling import chosen_by_type, compiled, inlined
+from tropical.runtime.floats import absolute, multiply_add
 from tropical.runtime.vectors import Vector, load, select, store, vector
 
 STRIP = TILE_BYTES // 8  # objects

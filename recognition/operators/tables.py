@@ -17,7 +17,6 @@ from tropical.runtime import checks
 from tropical.runtime.checks import Array
 
 LARGEST = 1e100  # of a feature, so that no sum of squares overflows
-_WHOLE_FLOATS = np.float64(2**53)  # beyond this, distinct integers may be one float
 _ROW_DIMS = ("sample", "object")
 _SHOWN = 5  # columns in a message
 
@@ -208,7 +207,7 @@ def as_classes(name: str, labels: Any, table: Table, owner: str) -> tuple[Array,
     if entries is None or entries.dtype.kind not in "biuU" or len(entries) != count:
         entries = as_labels(name, labels.tolist() if np.ma.is_masked(labels) else labels, count, "objects")
     if entries.dtype.kind == "f":
-        inexact = (np.abs(entries) >= _WHOLE_FLOATS) | (entries != np.floor(entries))
-        checks.refuse_where(name, entries, inexact, "labels must be strings, or whole numbers that are held exactly")
+        is_whole = np.isfinite(entries) & (entries == np.floor(entries))
+        checks.refuse_where(name, entries, ~is_whole, "labels must be strings or whole numbers")
     categories, codes = np.unique(entries, return_inverse=True)
     return categories.astype(categories.dtype.newbyteorder("=")), codes

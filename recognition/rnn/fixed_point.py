@@ -11,10 +11,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from recognition.rnn.networks import Network
-from recognition.rnn.products import PRODUCT_COST, add_product, aligned, copy, lane_sum, multiply_add
+from recognition.rnn.products import PRODUCT_COST, add_product, aligned, copy
 from tropical.runtime import checks, threads
 from tropical.runtime.checks import Array
 from tropical.runtime.compiling import compiled, inlined
+from tropical.runtime.floats import lane_sum, multiply_add
 from tropical.runtime.lanes import REGISTER_BYTES
 from tropical.runtime.vectors import bits, greater, lane, lane_count, lesser, load, store, vector
 

@@ -7,6 +7,7 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
+from recognition.lazy import stays_lazy
 from recognition.memories import (
     as_inputs,
     as_labels,
@@ -14,6 +15,7 @@ from recognition.memories import (
     axis_coords,
     check_model,
     new_memory,
+    paired,
     stored,
     stored_labels,
 )
@@ -94,7 +96,11 @@ def learn(
     stack = as_patterns("patterns", channel_last(patterns), ndim=3)
     require_color("patterns", stack.values)
     check_size("patterns", stack.shape, rule, levels)
-    names = as_labels("labels", stack.get_index("pattern") if labels is None else labels, len(stack))
+    names = as_labels(
+        "labels",
+        stack.get_index("pattern") if labels is None else paired("labels", labels, "patterns", patterns),
+        len(stack),
+    )
     task = functools.partial(quantize, "patterns", stack.values, levels)
     parts = threads.run_ranges(
         lambda *part: task(slice(*part)), len(stack), stack.values[0].size * _ROUND_COST, workers
@@ -139,6 +145,7 @@ def _classes(channels: int, rule: str, levels: int) -> int:
     return channels if rule == "paper" else channels * levels
 
 
+@stays_lazy(lambda memory, images: 3)
 def recall(memory: xr.Dataset, images: ArrayLike, *, workers: int | None = None) -> xr.Dataset:
     """Let the network clean one image or a stack, and name the stored pattern that it arrives at.
 

@@ -7,11 +7,11 @@ import numpy as np
 import xarray as xr
 
 from recognition.memories import Samples, samples_of
-from recognition.rnn.products import lane_sum
 from tropical.labels import matched
 from tropical.runtime import checks
 from tropical.runtime.checks import Array
 from tropical.runtime.compiling import compiled
+from tropical.runtime.floats import lane_sum
 from tropical.runtime.lanes import REGISTER_BYTES
 from tropical.runtime.vectors import bits, lane_count, lesser, load, vector
 

@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from recognition.rnn.products import add_dots, add_product, aligned, multiply_add
+from recognition.rnn.products import add_dots, add_product, aligned
 from tropical.runtime.checks import Array
 from tropical.runtime.compiling import compiled, inlined
+from tropical.runtime.floats import multiply_add
 from tropical.runtime.vectors import Vector, cast, greater, lane, load, select, store, vector, with_lanes
 
 TILE = 32

@@ -7,11 +7,11 @@ row's result depends on that row alone, so neither `workers` nor stacking change
 from typing import Any, TypeAlias
 
 import numpy as np
-from numba import extending, types
 
-from tropical.runtime import checks, lanes, threads
+from tropical.runtime import checks, threads
 from tropical.runtime.checks import Array
 from tropical.runtime.compiling import compiled, inlined
+from tropical.runtime.floats import lane_sum, multiply_add
 from tropical.runtime.lanes import REGISTER_BYTES, REGISTER_COUNT
 from tropical.runtime.vectors import Vector, lane_count, load, store, vector
 
@@ -25,30 +25,6 @@ _CACHED = 2**17  # numbers
 _ROWS = 32  # of the result, which stay in the cache meanwhile
 _WRITE_COST = 0.5
 _LINE = 8  # numbers in a cache line
-
-
-@extending.intrinsic  # type: ignore[untyped-decorator]
-def multiply_add(typing: Any, a: Any, b: Any, total: Any) -> Any:
-    """``a * b + total`` in the type of the vector `total`, as one instruction where there is one."""
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        x, y, z = (lanes.convert(context, builder, *each, total) for each in zip(values, signature.args, strict=True))
-        return lanes.call(builder, f"llvm.fmuladd.{lanes.suffix(z.type)}", z.type, x, y, z)
-
-    return total(a, b, total), emit
-
-
-@extending.intrinsic  # type: ignore[untyped-decorator]
-def lane_sum(typing: Any, source: Any) -> Any:
-    """The sum of a float vector's lanes, by halves."""
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        rest = values[0]
-        while half := rest.type.count // 2:
-            rest = builder.fadd(*(lanes.shuffle(builder, rest, rest, list(range(k, k + half))) for k in (0, half)))
-        return builder.extract_element(rest, context.get_constant(types.int32, 0))
-
-    return source.dtype(source), emit
 
 
 def product(a: Array, b: Array, workers: int | None) -> Array:

@@ -19,8 +19,8 @@ from tropical.runtime.checks import Array
 
 MODELS = ("template", "eroded")
 
-_DARK_ODDS = 1.5  # log-odds that ink is dark, or True, before looking
-_WEAK_ODDS, _LOUDEST = 1.0, 8.0  # of the vote, and of one voter
+_DARK_ODDS = 1.0  # log-odds that ink is dark, or True, before looking
+_WEAK_ODDS, _LOUDEST = 1.5, 8.0  # of the vote, and of one voter
 
 
 class BlankExampleError(ValueError):
@@ -105,7 +105,7 @@ def _examples(masks: Masks, labels: Array, ink: str | None) -> tuple[Array, Arra
         voters = odds[odds != 0].clip(-_LOUDEST, _LOUDEST)
         vote = voters.mean() if len(voters) else 0
         ink = "dark" if vote + _DARK_ODDS >= 0 else "light"
-        if (~is_sure & (odds != 0)).any() and -_DARK_ODDS - _WEAK_ODDS < vote < _WEAK_ODDS:
+        if (~is_sure & (odds != 0)).any() and abs(vote) < _WEAK_ODDS:
             warnings.warn(
                 f"the examples are cut so tight that their ink could be either tone; it was taken to be {ink}. "
                 "Leave a margin, or say which with the option ink",

@@ -63,6 +63,7 @@ def test_awkward_attributes(path):
         "text": "é",
         "empty": "",
         "n": 3,
+        "scale_factor": 2,
     }
     save(xr.Dataset({"x": ((), 1, attrs)}, attrs=attrs), path)
     for loaded in load(path).attrs, load(path).x.attrs:

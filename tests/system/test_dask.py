@@ -16,7 +16,7 @@ from distributed import Client, LocalCluster
 import noise
 import recognition
 import tropical
-from recognition import eroded, lattice, template, two_stage
+from recognition import eroded, lattice, operators, rnn, template, two_stage
 from tropical.runtime import threads
 
 MEMORY_LIMIT = 800e6  # bytes for each worker
@@ -80,6 +80,16 @@ def test_recall(letters, model):
         assert result.chunks
         xr.testing.assert_identical(result.compute(), recall(memory, chunked.compute()))
     xr.testing.assert_identical(recall(memory, letters[3].chunk(x=9)), recall(memory, letters[3]))
+
+
+def test_recall_of_colours_and_of_tables():
+    figures = rnn.figures()
+    table = xr.DataArray(np.random.default_rng(0).random((4, 30)), {"column": list("abcd")}, ("column", "object"))
+    model = operators.learn(table.T, np.arange(30) % 3)
+    for recall, memory, inputs in (rnn.recall, rnn.learn(figures), figures), (operators.recall, model, table[::-1]):
+        result = lazily(recall, memory, inputs.chunk(3))
+        assert result.chunks
+        xr.testing.assert_identical(result.compute(), recall(memory, inputs))
 
 
 def test_mistakes_are_refused_before_anything_is_computed(letters):

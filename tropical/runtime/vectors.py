@@ -19,48 +19,48 @@ from tropical.runtime import lanes
 from tropical.runtime.lanes import VectorType, call, common_type, convert, suffix
 
 Vector: TypeAlias = Any
-_primitive: Callable[[Callable[..., Any]], Callable[..., Any]] = extending.intrinsic(prefer_literal=True)
+primitive: Callable[[Callable[..., Any]], Callable[..., Any]] = extending.intrinsic(prefer_literal=True)
 
 
-@_primitive
+@primitive
 def vector(typing: Any, dtype: Any, size: Any) -> Any:
     """A vector of zeros of `dtype` that takes `size` bytes, a constant."""
     kind = VectorType(dtype.dtype, size.literal_value * 8 // dtype.dtype.bitwidth)
     return kind(dtype, size), lambda context, builder, signature, values: context.get_constant_null(kind)
 
 
-@_primitive
+@primitive
 def with_lanes(typing: Any, like: Any, dtype: Any) -> Any:
     """A vector of zeros of `dtype`, with as many lanes as `like`."""
     kind = VectorType(dtype.dtype, like.count)
     return kind(like, dtype), lambda context, builder, signature, values: context.get_constant_null(kind)
 
 
-@_primitive
+@primitive
 def lane_count(typing: Any, like: Any) -> Any:
     """The number of lanes, a constant."""
     return types.intp(like), lambda context, builder, signature, values: cgutils.intp_t(like.count)
 
 
-@_primitive
+@primitive
 def lane_numbers(typing: Any, like: Any) -> Any:
     """The vector 0, 1, 2, …"""
     return like(like), lambda context, builder, signature, values: values[0].type(list(range(like.count)))
 
 
-@_primitive
+@primitive
 def cast(typing: Any, like: Any, value: Any) -> Any:
     """`value` in the type of `like`. A scalar fills every lane."""
     return like(like, value), lambda context, builder, _, values: convert(context, builder, values[1], value, like)
 
 
-@_primitive
+@primitive
 def lane(typing: Any, source: Any, index: Any) -> Any:
     """One lane, as a scalar."""
     return source.dtype(source, types.intp), lambda context, builder, _, values: builder.extract_element(*values)
 
 
-@_primitive
+@primitive
 def shifted(typing: Any, source: Any, places: Any) -> Any:
     """Lanes moved up by a constant number of `places`, or down if it is negative. The end lane repeats."""
     picks = [min(max(i - places.literal_value, 0), source.count - 1) for i in range(source.count)]
@@ -69,7 +69,7 @@ def shifted(typing: Any, source: Any, places: Any) -> Any:
     )
 
 
-@_primitive
+@primitive
 def joined(typing: Any, first: Any, second: Any, start: Any) -> Any:
     """One vector's worth of `first` followed by `second`, from the constant lane `start` of `first` on.
 
@@ -81,7 +81,7 @@ def joined(typing: Any, first: Any, second: Any, start: Any) -> Any:
     )
 
 
-@_primitive
+@primitive
 def load(typing: Any, like: Any, array: Any, index: Any, count: Any) -> Any:
     """Read `count` adjacent entries, or as many as there are lanes, from `array[index]` on.
 
@@ -105,7 +105,7 @@ def load(typing: Any, like: Any, array: Any, index: Any, count: Any) -> Any:
     return like(like, array, types.unliteral(index), types.intp), emit
 
 
-@_primitive
+@primitive
 def store(typing: Any, array: Any, index: Any, source: Any, count: Any) -> Any:
     """Write the first `count` lanes, or all of them, from `array[index]` on, in the array's type."""
     stored = VectorType(array.dtype, source.count)
@@ -124,7 +124,7 @@ def store(typing: Any, array: Any, index: Any, source: Any, count: Any) -> Any:
     return types.void(array, types.unliteral(index), source, types.intp), emit
 
 
-@_primitive
+@primitive
 def prefetch(typing: Any, array: Any, index: Any) -> Any:
     """Ask for `array[index]` to be brought into the cache. The index may lie past the end."""
 
@@ -171,25 +171,25 @@ def _lanewise(a: Any, b: Any, operation: Callable[[Any, Any, Any, Any], Any]) ->
     return kind(a, b), emit
 
 
-@_primitive
+@primitive
 def greater(typing: Any, a: Any, b: Any) -> Any:
     """``a if a > b else b``, so a NaN in `a` loses."""
     return _lanewise(a, b, lambda builder, kind, x, y: builder.select(lanes.compare(builder, kind, ">", x, y), x, y))
 
 
-@_primitive
+@primitive
 def lesser(typing: Any, a: Any, b: Any) -> Any:
     """``a if a < b else b``, so a NaN in `a` loses."""
     return _lanewise(a, b, lambda builder, kind, x, y: builder.select(lanes.compare(builder, kind, "<", x, y), x, y))
 
 
-@_primitive
+@primitive
 def multiply(typing: Any, a: Any, b: Any) -> Any:
     """``a * b``, without widening scalars."""
     return _lanewise(a, b, lambda builder, kind, x, y: lanes.arithmetic(builder, kind, "mul", x, y))
 
 
-@_primitive
+@primitive
 def add(typing: Any, a: Any, b: Any) -> Any:
     """``a + b``, without widening scalars, and on the multiplier where there is one.
 
@@ -209,7 +209,7 @@ def add(typing: Any, a: Any, b: Any) -> Any:
     return _lanewise(a, b, operation)
 
 
-@_primitive
+@primitive
 def select(typing: Any, mask: Any, a: Any, b: Any) -> Any:
     """``a if mask else b``, lane by lane."""
     kind, operands = _lanewise(a, b, lambda builder, kind, x, y: (x, y))
@@ -220,7 +220,7 @@ def select(typing: Any, mask: Any, a: Any, b: Any) -> Any:
     return kind.return_type(mask, a, b), emit
 
 
-@_primitive
+@primitive
 def bits(typing: Any, mask: Any) -> Any:
     """A comparison of up to 64 lanes as a uint64, with lane 0 in the lowest bit."""
 
@@ -230,7 +230,7 @@ def bits(typing: Any, mask: Any) -> Any:
     return types.uint64(mask), emit
 
 
-@_primitive
+@primitive
 def popcount(typing: Any, words: Any) -> Any:
     """The number of set bits in an integer, or in each lane."""
 
@@ -240,7 +240,7 @@ def popcount(typing: Any, words: Any) -> Any:
     return words(words), emit
 
 
-@_primitive
+@primitive
 def trailing_zeros(typing: Any, word: Any) -> Any:
     """The place of the lowest set bit of a uint64, or 64."""
 
