@@ -1,0 +1,187 @@
+"""Inputs and peers for Hopfield matching."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+import recognition
+from bench.registry import Context
+from recognition import hopfield
+from tropical.runtime.checks import Array
+
+PEERS = ("rrwm", "ipfp")
+QAPLIB = ("chr12a", "els19", "had20", "bur26a", "kra30a", "nug30", "tho40", "tai50a", "sko64", "tai100a")
+
+
+class Task(NamedTuple):
+    """Two matrices of a quantity, the limits of the linear measure, and each model feature's true scene index."""
+
+    model: Array
+    scene: Array
+    low: float
+    high: float
+    truth: Array
+
+    def comparison(self) -> Any:
+        """The task as the library takes it."""
+        return hopfield.compare(self.model, self.scene, low=self.low, high=self.high)
+
+    def accuracy(self, assignment: Any) -> float:
+        """The share of the model's features that are matched rightly."""
+        return float(np.mean(np.asarray(assignment) == self.truth))
+
+
+def moved(context: Context, points: Array, jitter: float) -> Array:
+    """Points of the unit square, turned about its centre by a random angle, with Gaussian error."""
+    angle = context.rng.uniform(0, 2 * np.pi)
+    turn = np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]])
+    return (points - 0.5) @ turn + context.rng.normal(0.5, jitter, points.shape)
+
+
+def planted(context: Context, rows: int, columns: int, jitter: float) -> tuple[Array, Array, Array]:
+    """A model that is a moved part of a uniform scene, the scene, and the true assignment."""
+    scene, truth = context.rng.random((columns, 2)), context.rng.permutation(columns)[:rows]
+    return moved(context, scene[truth], jitter), scene, truth
+
+
+def by_distance(model: Array, scene: Array, truth: Array, tolerance: float) -> Task:
+    """The task that `match_points` solves."""
+    return Task(cdist(model, model), cdist(scene, scene), tolerance, 4 * tolerance, truth)
+
+
+def copies_in_clutter(context: Context, rows: int, clutter: int, jitter: float) -> tuple[Task, Array]:
+    """Three separate copies of a model on a 4×4 field of clutter, and each copy's true assignment."""
+    model = context.rng.random((rows, 2))
+    copies = [moved(context, model, jitter) + corner for corner in ([0.3, 0.3], [2.6, 0.6], [1.3, 2.7])]
+    order = context.rng.permutation(3 * rows + clutter)
+    scene = np.concatenate([*copies, 4 * context.rng.random((clutter, 2))])[order]
+    truth = np.argsort(order)[: 3 * rows].reshape(3, rows)
+    return by_distance(model, scene, truth[0], jitter), truth
+
+
+def house_tasks(context: Context, rows: int, gap: int, count: int) -> Iterator[Task]:
+    """`rows` landmarks of a frame among all 30 of a later one, by log distance, for up to `count` even-spaced frames."""
+    frames = np.load(context.file("matching/cmu_house.npz"))["points"]
+    for first in np.unique(np.linspace(0, len(frames) - 1 - gap, count).round().astype(int)):
+        chosen, order = context.rng.permutation(30)[:rows], context.rng.permutation(30)
+        model, scene = (
+            np.log(cdist(each, each) + np.eye(len(each))) for each in (frames[first, chosen], frames[first + gap, order])
+        )
+        yield Task(model, scene, 0, 1, np.argsort(order)[chosen])
+
+
+def dense_similarity(task: Task, dtype: type = np.float64) -> Array:
+    """S over (k·n₁ + i, l·n₁ + j), built in place so that the peers pay no more for it than they must."""
+    rows, columns = len(task.model), len(task.scene)
+    width = task.high - task.low
+    model, scene = (task.model / width).astype(dtype), (task.scene / width).astype(dtype)
+    np.fill_diagonal(model, np.inf)
+    np.fill_diagonal(scene, -np.inf)
+    matrix: Array = np.empty((columns, rows, columns, rows), dtype)
+    for block, values in zip(matrix, scene, strict=True):
+        np.abs(np.subtract(model[:, None, :], values[:, None], out=block), out=block)
+        np.clip(np.subtract(task.high / width, block, out=block), 0, 1, out=block)
+    return matrix.reshape(rows * columns, -1)
+
+
+def by_pygmtools(task: Task, solver: str) -> Array:
+    """The assignment of RRWM or IPFP, given the same similarities."""
+    import pygmtools
+
+    with np.errstate(all="ignore"):
+        soft = getattr(pygmtools, solver)(dense_similarity(task, np.float32), len(task.model), len(task.scene))
+    return pygmtools.hungarian(soft).argmax(axis=1)
+
+
+def dense_compatibility(task: Task) -> Array:
+    """C_ikjl, in the order of `dense_similarity`."""
+    rows, columns = len(task.model), len(task.scene)
+    matrix = dense_similarity(task)
+    matrix *= 2
+    matrix -= 1
+    tensor = matrix.reshape(columns, rows, columns, rows)
+    tensor[np.arange(columns), :, np.arange(columns)] = tensor[:, np.arange(rows), :, np.arange(rows)] = 0
+    return matrix
+
+
+def dense_gradient(compatibility: Array, state: Array) -> Array:
+    """∂E/∂V under the default coefficients, with V and the result over (scene, model)."""
+    rows, columns = state.sum(axis=0), state.sum(axis=1, keepdims=True)
+    support = (compatibility @ state.ravel()).reshape(state.shape)
+    return -2 / state.shape[1] * support - (1 - rows) + 2 * (rows - state) + 2 * (columns - state)
+
+
+def dense_anneal(task: Task, steps: int = 1000) -> Array:
+    """The default network's assignment, by one product with the whole tensor in each step."""
+    compatibility, shape = dense_compatibility(task), (len(task.scene), len(task.model))
+    potential = 0.05 * (0.1 * np.random.default_rng(0).standard_normal(shape) - np.log(shape[0] - 1))
+    for temperature in np.geomspace(0.05, 0.005, steps):
+        state = 0.5 + 0.5 * np.tanh(potential / (2 * temperature))  # the logistic function, free of slow subnormals
+        potential -= 0.01 * (potential + dense_gradient(compatibility, state))
+    return np.where(state.max(axis=0) > 0.5, potential.argmax(axis=0), -1)
+
+
+def qaplib(context: Context, name: str) -> tuple[Array, Array, int]:
+    """An instance's matrices and its best known cost."""
+    instance = np.load(context.file(f"matching/qaplib/{name}.npz"))
+    return instance["A"], instance["B"], int(instance["best"])
+
+
+def by_faq(a: Array, b: Array, seed: int = 0) -> float:
+    """The least cost of scipy's FAQ from 30 random starts."""
+    from scipy.optimize import quadratic_assignment
+
+    options = {"P0": "randomized", "rng": np.random.default_rng(seed)}
+    a, b = a.astype(float), b.astype(float)
+    return float(min(quadratic_assignment(a, b, options=options).fun for _ in range(30)))
+
+
+class View(NamedTuple):
+    """A template cut from an image, and the true transform from the template to the image."""
+
+    template: Array
+    image: Array
+    transform: Array
+
+    def error(self, transform: Any) -> float:
+        """The mean distance of the template's four corners from their true places, or infinity with no transform."""
+        height, width = self.template.shape
+        corners = np.array([[0, width - 1, 0, width - 1], [0, 0, height - 1, height - 1], [1, 1, 1, 1]])
+        errors = np.linalg.norm(((np.asarray(transform) - self.transform) @ corners)[:2], axis=0)
+        return float(np.nan_to_num(errors.mean(), nan=np.inf))
+
+
+def photographs(side: int) -> dict[str, Array]:
+    """Those sample photographs that have corners all over."""
+    stack = recognition.photographs(10, side)
+    names = ("camera", "astronaut", "coins", "chelsea", "coffee", "ihc", "motorcycle_left")
+    return {name: stack.sel(pattern=name).values for name in names}
+
+
+def view_of(context: Context, image: Array, side: int = 128) -> View:
+    """A template from the middle of an image, at any angle and a scale from 0.75 to 1.3, with noise of 2 gray levels."""
+    from skimage.transform import SimilarityTransform, warp
+
+    center = np.array(image.shape[::-1]) * context.rng.uniform(0.35, 0.65, 2)
+    pose = SimilarityTransform(
+        scale=context.rng.uniform(0.75, 1.3), rotation=context.rng.uniform(0, 2 * np.pi), translation=center
+    )
+    transform = SimilarityTransform(translation=(-side / 2, -side / 2)) + pose
+    template = warp(image.astype(float), transform, output_shape=(side, side), order=3)
+    noisy = template + context.rng.normal(0, 2, template.shape)
+    return View(noisy.clip(0, 255).round().astype(np.uint8), image, transform.params)
+
+
+def by_sift(template: Array, image: Array) -> Array:
+    """The transform from OpenCV's SIFT, Lowe's ratio test and RANSAC, or NaN."""
+    import cv2
+
+    sift = cv2.SIFT_create()
+    (own, own_codes), (other, other_codes) = (sift.detectAndCompute(each, None) for each in (template, image))
+    nearest = cv2.BFMatcher().knnMatch(own_codes, other_codes, k=2) if own and len(other) > 1 else []
+    good = [first for first, second in nearest if first.distance < 0.75 * second.distance]
+    ends = np.array([(own[each.queryIdx].pt, other[each.trainIdx].pt) for each in good], np.float32)
+    pose = cv2.estimateAffinePartial2D(ends[:, 0].copy(), ends[:, 1].copy())[0] if len(good) > 2 else None
+    return np.full((3, 3), np.nan) if pose is None else np.vstack([pose, [0, 0, 1]])

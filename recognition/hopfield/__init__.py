@@ -1,0 +1,7 @@
+"""Finding an object's features in a cluttered scene, by the energy of Tu and Li's Hopfield network."""
+
+from recognition.hopfield.comparisons import compare, measure
+from recognition.hopfield.energies import Coefficients, energy, gradient
+from recognition.hopfield.matching import match, match_all
+from recognition.hopfield.network import Schedule, anneal
+from recognition.hopfield.points import match_points, p_value

@@ -1,0 +1,114 @@
+"""The three measuring functions, on vectors. Compiled code works with s = (f + 1)/2, which runs from 0 to 1."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tropical.runtime import checks
+from tropical.runtime.checks import Array
+from tropical.runtime.compiling import compiled, inlined
+from tropical.runtime.vectors import Vector, cast, greater, lane, lesser, load, select, shifted, store, vector
+
+SHAPES = ("sign", "linear", "sigmoid")
+SIGN, LINEAR, SIGMOID = range(len(SHAPES))
+LANES = 16  # the same on every processor, so that sums round alike
+_VECTOR_BYTES = 8 * LANES
+_CACHE_LINE = 64
+
+_SATURATED = 40.0  # beyond this, the logistic function is 0 or 1 to double precision
+_HALVINGS = 7
+_TAYLOR = tuple(1 / math.factorial(power) for power in range(12, -1, -1))
+_NEWTON_STEPS = 4
+
+
+class Measure(NamedTuple):
+    """A checked measuring function. `shape` is a position in `SHAPES`, and an infinite `period` wraps nothing."""
+
+    shape: int
+    low: float
+    high: float
+    period: float
+
+    def wrapped(self, values: Array) -> Array:
+        """`values` within one period, as `similarity` needs them."""
+        return values if self.period == math.inf else values % self.period
+
+
+def as_measure(shape: Any, low: Any, high: Any, period: Any) -> Measure:
+    """Check the parameters of a measuring function."""
+    code = SHAPES.index(checks.choice("shape", shape, SHAPES))
+    low, high = checks.number("low", low, least=0), checks.positive("high", high)
+    if code != SIGN and high - low < np.finfo(float).tiny:
+        raise ValueError(f"low is {low} and high is {high}; low must be below high. For a step, use shape='sign'")
+    return Measure(code, low, high, math.inf if period is None else checks.positive("period", period))
+
+
+def padded(what: str, shape: tuple[int, ...], filling: float) -> Array:
+    """An array whose last axis is lengthened to whole vectors, each of which starts a cache line."""
+    shape = (*shape[:-1], -(-shape[-1] // LANES) * LANES)
+    size = math.prod(shape)
+    checks.fits_in_memory(what, 8 * size)
+    block = np.full(size + LANES, filling, float)
+    skipped = -block.ctypes.data % _CACHE_LINE // 8
+    return block[skipped : skipped + size].reshape(shape)
+
+
+@inlined
+def zeros() -> Vector:
+    """`LANES` doubles, all 0."""
+    return vector(np.float64, _VECTOR_BYTES)
+
+
+@inlined
+def read(array: Array, index: Any) -> Vector:
+    """One whole vector of a `padded` array."""
+    return load(zeros(), array, index, LANES)
+
+
+@inlined
+def total(values: Vector) -> float:
+    """The sum of the lanes."""
+    values += shifted(values, -8)
+    values += shifted(values, -4)
+    values += shifted(values, -2)
+    return lane(values, 0) + lane(values, 1)
+
+
+@inlined
+def logistic(x: Vector) -> Vector:
+    """1/(1 + e⁻ˣ) to 13 digits, and exactly 0 for NaN and below −40. Vectors have neither exp nor division."""
+    small = lesser(greater(x, 0.0 - x), _SATURATED) * -(0.5**_HALVINGS)
+    power = zeros()
+    for coefficient in _TAYLOR:
+        power = power * small + coefficient
+    for _ in range(_HALVINGS):
+        power *= power
+    inverse = 16 / 17 - 8 / 17 * power  # the line nearest to 1/(1 + power)
+    for _ in range(_NEWTON_STEPS):
+        inverse *= 2.0 - (1.0 + power) * inverse
+    return select(x > -_SATURATED, select(x < 0.0, power * inverse, lesser(inverse, 1.0)), 0.0)
+
+
+@inlined
+def similarity(difference: Vector, shape: float, low: float, high: float, period: float) -> Vector:
+    """s for differences of less than one period, and 0 for NaN."""
+    d = greater(difference, 0.0 - difference)
+    d = lesser(period - d, d)
+    if shape == SIGN:
+        return select(d < high, cast(d, 1.0), 0.0)
+    line = (high - d) * (1 / (high - low))
+    if shape == LINEAR:
+        return lesser(greater(line, 0.0), 1.0)
+    return logistic(4.0 * line - 2.0)
+
+
+@compiled
+def add_measured(model: Array, scene: Array, measure: Measure, weight: float, out: Array) -> None:
+    """Add weight · f(model_i − scene_k) to out_ik."""
+    for i in range(len(model)):
+        for k in range(0, len(scene), LANES):
+            left = len(scene) - k
+            difference = load(zeros(), scene, k, left) - model[i]
+            s = similarity(difference, measure.shape, measure.low, measure.high, measure.period)
+            store(out, (i, k), load(s, out, (i, k), left) + weight * (2.0 * s - 1.0), left)

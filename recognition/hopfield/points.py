@@ -1,0 +1,187 @@
+"""Matching sets of points by the distances between them, and telling a match from chance."""
+
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from numpy.typing import ArrayLike
+
+from recognition.hopfield import search
+from recognition.hopfield.comparisons import SIDES, Problem, new_problem
+from recognition.hopfield.matching import MOST_STARTS, as_flag, matched_once
+from recognition.hopfield.measures import LINEAR, Measure
+from recognition.hopfield.network import annealed
+from recognition.hopfield.pairs import Quantity, Ramp
+from recognition.hopfield.search import PARTIAL_PENALTY, STARTS
+from recognition.hopfield.turns import Job, run_in_turn
+from tropical.runtime import checks, threads
+from tropical.runtime.checks import Array
+from tropical.runtime.compiling import compiled
+from tropical.runtime.streams import Seed, draw_key, item_generator
+
+_REJECTED = 4  # tolerances, from which two distances count as different
+_BY_DISTANCE = Measure(LINEAR, 1.0, _REJECTED, np.inf)
+_FARTHEST = 1e150  # tolerances; squares must not overflow
+_MATRICES = 3  # of distances, on their way to compiled code
+
+
+def match_points(
+    model: ArrayLike,
+    scene: ArrayLike,
+    *,
+    tolerance: float,
+    method: str = "beam",
+    partial: bool = False,
+    starts: int = STARTS,
+    rng: Seed = None,
+    workers: int | None = None,
+) -> xr.Dataset:
+    """Find the model's points among the scene's, after any rotation, translation or reflection.
+
+    Parameters
+    ----------
+    model, scene : (n₁, d) and (n₂, d) array-likes
+        Points in any dimension. A vector holds points on a line.
+    tolerance : float
+        Two distances agree fully when they differ by no more than this, and not at all from four times
+        this. The standard deviation of the points' error is a good value.
+    method : "beam" or "anneal"
+        Whether to run `match` or `anneal`.
+    partial, starts
+        As in `match`. The annealed network needs neither: it leaves out what it finds no support for.
+
+    Returns
+    -------
+    Dataset
+        That of `match` or `anneal`. Both have `assignment`, `matched`, `similarity` and `energy`.
+
+    Examples
+    --------
+    >>> triangle = [[0, 0], [3, 0], [0, 4]]
+    >>> scene = [[9, 9], [1, 5], [5, 5], [0, 1], [5, 8]]
+    >>> hopfield.match_points(triangle, scene, tolerance=0.05).assignment.values
+    array([2, 4, 1])
+    """
+    method, tolerance = checks.choice("method", method, ("beam", "anneal")), checks.positive("tolerance", tolerance)
+    _, problem = _read_points(model, scene, tolerance)
+    if method == "beam":
+        return matched_once(problem, partial, starts, rng, workers, method=method, tolerance=tolerance)
+    as_flag("partial", partial)
+    return annealed(problem, None, None, rng, workers).assign_attrs(method=method, tolerance=tolerance)
+
+
+def p_value(
+    model: ArrayLike,
+    scene: ArrayLike,
+    *,
+    tolerance: float,
+    decoys: int = 19,
+    rng: Seed = None,
+    workers: int | None = None,
+) -> xr.DataArray:
+    """The chance that an absent object would match the scene as well as this model does.
+
+    Clutter alone gives a high `similarity` when it is dense, so no fixed score shows that an object is
+    there. This matches the model partially, and then random decoys with as many points and the same covariance.
+
+    Parameters
+    ----------
+    model, scene, tolerance
+        As in `match_points`.
+    decoys : int
+        The least possible result is 1/(decoys + 1).
+
+    Returns
+    -------
+    DataArray with no dimensions
+        (1 + the decoys that match at least as well)/(1 + decoys). Accept the object at 0.05 or less.
+
+    Examples
+    --------
+    >>> scene = np.random.default_rng(0).random((40, 2))
+    >>> float(hopfield.p_value(scene[:12] + 5, scene, tolerance=0.005, rng=0))
+    0.05
+    """
+    tolerance, key = checks.positive("tolerance", tolerance), draw_key(rng)
+    decoys = checks.integer("decoys", decoys, least=1, most=MOST_STARTS)
+    threads.worker_count(workers, 0)
+    points, problem = _read_points(model, scene, tolerance)
+    attrs = {"tolerance": tolerance, "decoys": decoys}
+    if min(problem.rows, problem.columns) < 2:  # with no pair, nothing tells one model from another
+        return xr.DataArray(1.0, name="p_value", attrs=attrs)
+    unary, (quantity,) = search.unary_gains(problem), problem.binary
+
+    def planned(turn: int) -> search.Search:
+        generator = item_generator(key, turn)
+        own = quantity._replace(model=_distances(_decoy(points, generator))) if turn else quantity
+        if isinstance(problem.pairs, Ramp):  # the scene's table is the large one, and all can share it
+            pairs: Any = problem.pairs._replace(model=own.model / (_REJECTED - 1))
+        else:
+            pairs = problem.pairs._replace(model=own.model[None, None])
+        rarity = search.rarity_of([own], problem.rows)
+        return search.new_search(pairs, unary, rarity, PARTIAL_PENALTY, STARTS, draw_key(generator))
+
+    def job(turn: int) -> Job[search.Found]:
+        return search.all_starts(planned(turn))
+
+    first = planned(0)
+    found, *by_chance = run_in_turn(job, decoys + 1, STARTS * first.cost, workers)
+    as_good = sum(each.score >= found.score - problem.rows * first.rounding for each in by_chance)
+    return xr.DataArray((1 + as_good) / (1 + decoys), name="p_value", attrs=attrs)
+
+
+def _decoy(points: Array, generator: np.random.Generator) -> Array:
+    """Uniform points, stretched to the covariance of `points`: chance favours a compact model."""
+    spread = np.linalg.svd(points - points.mean(axis=0), compute_uv=False)[: len(points) - 1]
+    uniform = generator.random((len(points), len(spread)))
+    directions, _, turn = np.linalg.svd(uniform - uniform.mean(axis=0), full_matrices=False)
+    return directions @ turn * spread
+
+
+def as_points(name: str, value: Any) -> Array:
+    """`value` as finite (point, axis) floats."""
+    points = checks.real_array(name, value)
+    if points.ndim not in (1, 2):
+        raise ValueError(f"{name} has shape {points.shape}; it must be (points, dimensions)")
+    checks.finite(name, points)
+    return np.asarray(points if points.ndim == 2 else points[:, None], float)
+
+
+def _read_points(model: Any, scene: Any, tolerance: float) -> tuple[Array, Problem]:
+    """The model's points in units of the tolerance, and the problem of matching their distances."""
+    given = dict(zip(SIDES, (model, scene), strict=True))
+    sets = {side: as_points(side, each) for side, each in given.items()}
+    shapes = [each.shape for each in sets.values()]
+    if shapes[0][1] != shapes[1][1] and shapes[0][0] and shapes[1][0]:
+        raise ValueError(f"model has shape {shapes[0]} and scene {shapes[1]}; their points must have one dimension")
+    for side, points in sets.items():
+        checks.fits_in_memory(f"the distances between {side}'s {len(points):,} points", _MATRICES * 8 * len(points) ** 2)
+        needed = f"no coordinate may exceed {_FARTHEST:g} times the tolerance, {tolerance:g}"
+        checks.refuse_where(side, points, abs(points) > _FARTHEST * tolerance, needed)
+        sets[side] = (points - points[:1]) / tolerance
+    coords = {
+        side: each[each.dims[0]].values
+        for side, each in given.items()
+        if checks.is_labeled(each) and each.dims[0] in each.indexes
+    }
+    quantity = Quantity(_distances(sets["model"]), _distances(sets["scene"]), _BY_DISTANCE, 1.0)
+    return sets["model"], new_problem([quantity], coords)
+
+
+def _distances(points: Array) -> Array:
+    by_axis, out = checks.plain(points.T), np.zeros((len(points), len(points)))
+    for start, stop in threads.serial_ranges(len(points), len(points) + points.size):
+        _fill_distances(by_axis, start, stop, out)
+    return out
+
+
+@compiled
+def _fill_distances(by_axis: Array, start: int, stop: int, out: Array) -> None:
+    for i in range(start, stop):
+        row = out[i]
+        for coordinates in by_axis:
+            own = coordinates[i]
+            for j in range(len(row)):
+                row[j] += (coordinates[j] - own) * (coordinates[j] - own)
+        for j in range(len(row)):
+            row[j] = np.sqrt(row[j])

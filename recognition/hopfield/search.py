@@ -1,0 +1,163 @@
+"""The search for the best valid state: a beam and a descent from each of several starts."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from recognition.hopfield import beam, descent
+from recognition.hopfield.comparisons import Problem
+from recognition.hopfield.descent import UNMATCHED
+from recognition.hopfield.pairs import Pairs, Quantity, cost_of
+from recognition.hopfield.turns import Job, run_in_turn
+from tropical.runtime import checks, threads
+from tropical.runtime.checks import Array
+from tropical.runtime.streams import item_generator
+
+STARTS = 32
+REPEATS = 5  # of the best score, after which more starts seldom find a better one
+PARTIAL_PENALTY = 0.5
+BREADTH = 10  # states for each column, while few rows are matched
+_WIDE_DEPTH, _NARROWEST = 3, 8
+_SLACK = 0.3
+_ENUMERATED = 10_000  # with no more valid states than this, the beam keeps them all
+_SAMPLED_VALUES = 2048
+_ROUNDING = 1e-11  # of the largest field
+_CANDIDATE_COST, _SCAN_COST = 60.0, 1.5  # nanoseconds
+
+
+class Found(NamedTuple):
+    """A valid state and its F."""
+
+    score: float
+    assignment: Array
+
+
+class Search(NamedTuple):
+    """All that the starts of one search share. A column where `unary` is −∞ is out of bounds."""
+
+    pairs: Pairs
+    unary: Array
+    columns: int
+    penalty: float
+    rarity: Array
+    widths: Array
+    rules: beam.Rules
+    anchors: Array  # the first row of each start
+    key: np.uint64
+    perfect: float  # no F is higher
+    rounding: float
+
+    @property
+    def cost(self) -> float:
+        """A rough time for one start, in nanoseconds."""
+        compared = float(self.widths @ np.arange(2, len(self.widths) + 2)) + len(self.unary) * self.unary.shape[0]
+        return compared * self.unary.shape[1] * cost_of(self.pairs) + float(self.widths.sum()) * _CANDIDATE_COST
+
+    def is_settled(self, found: list[Found]) -> bool:
+        """Whether the best score so far is perfect, or has appeared often enough."""
+        near_best = max(each.score for each in found) - len(self.unary) * self.rounding
+        repeats = sum(each.score >= near_best for each in found)
+        return repeats >= REPEATS or found[-1].score >= self.perfect - len(self.unary) * self.rounding
+
+
+def unary_gains(problem: Problem) -> Array:
+    """U, with −∞ in the padding. Among complete matches, E then falls as F rises."""
+    gains = problem.unary * (problem.rows / (2 * problem.binary_weight) if problem.binary_weight else 1)
+    gains[:, problem.columns :] = -np.inf
+    return gains
+
+
+def rarity_of(quantities: list[Quantity], rows: int) -> Array:
+    """−log of the share of the scene's pairs that resemble each pair of the model.
+
+    Rare pairs narrow the beam soonest. Among distances they are the shortest and longest, and in a graph its edges.
+    """
+    rarity = np.zeros((rows, rows))
+    for model, scene, measure, _ in quantities:
+        sample = np.sort(scene[:: max(scene.size // _SAMPLED_VALUES, 1)], axis=None)
+        reach = (measure.low + measure.high) / 2
+        rarity -= np.log1p(sample.searchsorted(model + reach) - sample.searchsorted(model - reach))
+    return rarity + rarity.T
+
+
+def new_search(
+    pairs: Pairs, unary: Array, rarity: Array, penalty: float, starts: int, key: np.uint64, breadth: float = BREADTH
+) -> Search:
+    """Plan a search over at least one row and column. With `penalty` 0, rows must not outnumber columns."""
+    rows, columns = len(unary), pairs.scene.shape[-2]
+    checks.fits_in_memory(f"matching {rows:,} features with {columns:,}", 4 * unary.nbytes + pairs.scene.nbytes)
+    allowed = unary[:, np.isfinite(unary[0])]
+    if not penalty:  # no row is left out, so a skip must not look better than the row's worst column
+        least = allowed.min(axis=1, keepdims=True)
+        unary, allowed = unary - least, allowed - least
+    states = _state_count(rows, allowed.shape[1], penalty > 0)
+    if states <= _ENUMERATED:
+        widths, rules, starts = np.full(rows, states), beam.Rules(penalty, -np.inf, penalty > 0), 1
+    else:
+        narrowing = np.minimum(_WIDE_DEPTH / np.arange(rows).clip(1), 1) ** 3
+        widths, rules = (breadth * columns * narrowing).clip(_NARROWEST).astype(int), beam.Rules(_SLACK, 0.0, True)
+    widths[-1] = 1
+    perfect = (1 - penalty) * math.comb(rows, 2) + float(allowed.max(axis=1).clip(0).sum())
+    rounding = _ROUNDING * (rows + float(abs(allowed).max()))
+    anchors = item_generator(key).permutation(rows)[np.arange(starts) % rows]
+    return Search(pairs, unary, columns, penalty, rarity, widths, rules, anchors, key, perfect, rounding)
+
+
+def _state_count(rows: int, columns: int, partial: bool) -> float:
+    """The number of valid states, or infinity if it is certainly too large to enumerate."""
+    if math.factorial(min(rows, columns, 20)) > _ENUMERATED:
+        return math.inf
+    sizes = range(min(rows, columns) + 1) if partial else [rows]
+    return sum(math.comb(rows, size) * math.perm(columns, size) for size in sizes)
+
+
+def one_start(search: Search, start: int) -> Job[Found]:
+    """Run the beam in the row order of this start, and descend from its best state."""
+    pairs, unary, rows = search.pairs, search.unary, len(search.unary)
+    order = beam.row_order(search.rarity, search.anchors[start], start % 2 == 0, search.key, start)
+    states, cursor = beam.new_beam(order, search.widths, unary.shape[1]), beam.START
+    cost = cost_of(pairs)
+    budget = int(threads.LONGEST_CALL / (2 * cost))
+    while (cursor := beam.advance(pairs, unary, search.rules, states, cursor, budget, search.key, start))[0] < rows:
+        yield
+    best = states.columns[rows % 2, :rows]
+    state = descent.new_descent(unary, search.columns, search.penalty, search.rounding)
+    for first, last in threads.serial_ranges(rows, unary.size * 3 * cost):
+        descent.place(pairs, state, order[first:last], best[first:last])
+        yield
+    moves = math.ceil(threads.LONGEST_CALL / (unary.size * (_SCAN_COST + 8 * cost)))
+    while not descent.descend(pairs, state, moves):
+        yield
+    return Found(descent.score_of(state, unary), state.assignment)
+
+
+def all_starts(search: Search) -> Job[Found]:
+    """The result of `best_state`, as one job for one thread."""
+    found: list[Found] = []
+    while len(found) < len(search.anchors) and not (found and search.is_settled(found)):
+        found.append((yield from one_start(search, len(found))))
+    return _best(found)
+
+
+def best_state(search: Search, workers: int | None) -> Found:
+    """The best state that the starts find. They share the workers."""
+    count = len(search.anchors)
+    return _best(run_in_turn(lambda start: one_start(search, start), count, search.cost, workers, search.is_settled))
+
+
+def _best(found: list[Found]) -> Found:
+    return max(found, key=lambda each: each.score)
+
+
+def best_without_pairs(unary: Array, partial: bool) -> Found:
+    """With only unary comparisons, F is a linear assignment and has an exact answer."""
+    from scipy.optimize import linear_sum_assignment
+
+    allowed = np.flatnonzero(np.isfinite(unary).any(axis=0))
+    gains = unary[:, allowed]
+    rows, columns = linear_sum_assignment(gains.clip(0) if partial else gains, maximize=True)
+    kept = gains[rows, columns] > (0 if partial else -np.inf)
+    assignment = np.full(len(unary), UNMATCHED)
+    assignment[rows[kept]] = allowed[columns[kept]]
+    return Found(float(gains[rows, columns][kept].sum()), assignment)
