@@ -1,5 +1,6 @@
 """Locating a template in an image, by the arrangement of its corners."""
 
+import functools
 import math
 from typing import Any, NamedTuple
 
@@ -11,10 +12,11 @@ from recognition.hopfield import search
 from recognition.hopfield.corners import Corners, as_gray, find_corners
 from recognition.hopfield.descent import UNMATCHED
 from recognition.hopfield.measures import LINEAR, Measure, padded
-from recognition.hopfield.pairs import Mixture, scene_table
+from recognition.hopfield.pairs import Mixture
 from recognition.hopfield.turns import Job, run_in_turn
 from tropical.runtime import checks, threads
 from tropical.runtime.checks import Array
+from tropical.runtime.compiling import compiled, inlined
 from tropical.runtime.streams import Seed, draw_key, item_generator
 
 TEMPLATE_CORNERS = 30
@@ -23,13 +25,15 @@ _DISTANCE = Measure(LINEAR, 1.0, 4.0, np.inf)
 _ANGLE = Measure(LINEAR, 0.125, 0.5, 2 * np.pi)
 _MEASURES = np.array([(*each, 0.25) for each in (_DISTANCE, _ANGLE, _ANGLE, _ANGLE)])
 _PENALTY = 0.3
-_STARTS, _BREADTH = 8, 1.0  # one pair of directed corners fixes the pose, so a narrow beam is enough
+_STARTS, _BREADTHS = 12, (0.25,)  # one pair of directed corners fixes the pose, so a narrow beam is enough
 _SCALE_STEP = 1.072  # the most from one scale to the next
-_SMALLEST, _LARGEST = 0.1, 10.0
+_SMALLEST, _LARGEST = 0.25, 4.0
 _RESIDUAL = 2.0  # pixels
-_TRIALS = 100
+_TRIALS, _REFINEMENTS = 30, 3
+_LEAST_MATCHES = 6
+_CERTAIN_SHARE = 2 / 3  # of the template's corners; with so many inliers, the search ends
 _PIXELS_PER_CORNER, _FEWEST_CORNERS, _MOST_CORNERS = 400, 400, 2000
-_PAIR_BYTES = 100  # for each pair of the scene's corners, while they are laid out
+_PAIR_BYTES, _PAIR_COST = 48, 3.0  # for each pair of the scene's corners; the cost in nanoseconds
 
 
 class Pose(NamedTuple):
@@ -89,24 +93,15 @@ def locate(
     usual = min(max(image.size // _PIXELS_PER_CORNER, _FEWEST_CORNERS), _MOST_CORNERS)
     corners = usual if corners is None else checks.integer("corners", corners, least=LEAST_INLIERS)
     threads.worker_count(workers, 0)
-    scene = find_corners(image, corners)
-    pose = _NO_POSE
-    if len(scene.points) >= LEAST_INLIERS:
-        count = len(scene.points)
-        checks.fits_in_memory(f"the pairs of {count:,} corners", _PAIR_BYTES * count**2, "ask for fewer corners")
-        table = scene_table([_relations(scene, 1.0)], count)
-
-        def job(turn: int) -> Job[Pose]:
-            return _pose_at(template, tried[turn], scene, table, item_generator(key, turn))
-
-        pose = max(run_in_turn(job, len(tried), threads.LONGEST_CALL, workers), key=lambda each: each.inliers)
+    scene = find_corners(image, corners, workers=workers)
+    pose = _best_pose(template, scene, tried, key, workers)
     found, kept = pose.inliers >= LEAST_INLIERS, pose.assignment != UNMATCHED
     transform = pose.transform if found else _NO_POSE.transform.copy()
     variables = {
         "found": found,
         "transform": (("image_axis", "template_axis"), transform),
-        "scale": math.hypot(*transform[:2, 0]),
-        "angle": math.atan2(transform[1, 0], transform[0, 0]),
+        "scale": _scale_of(transform),
+        "angle": _angle_of(transform),
         "inliers": pose.inliers,
         "template_points": (("corner", "axis"), pose.points[kept]),
         "image_points": (("corner", "axis"), scene.points[pose.assignment[kept]]),
@@ -123,52 +118,107 @@ def _scales(given: Any) -> Array:
     return np.geomspace(least, most, 1 + math.ceil(math.log(most / least, _SCALE_STEP)))
 
 
-def _relations(corners: Corners, scale: float) -> list[Array]:
-    """What no rigid motion changes in a pair: its length, φ_ij − θ_i, φ_ji − θ_j and θ_i − θ_j.
+def _best_pose(template: Array, scene: Corners, scales: Array, key: np.uint64, workers: int | None) -> Pose:
+    """Give each scale one start in turn, from the middle one outwards, until a pose leaves no doubt."""
+    count = len(scene.points)
+    if count < LEAST_INLIERS:
+        return _NO_POSE
+    checks.fits_in_memory(f"the pairs of {count:,} corners", _PAIR_BYTES * count**2, "ask for fewer corners")
+    table, order = _relations(scene, 1.0), np.argsort(abs(np.arange(len(scales)) - len(scales) // 2), kind="stable")
+
+    @functools.cache
+    def planned(place: int) -> tuple[Corners, search.Search] | None:
+        model = find_corners(template, TEMPLATE_CORNERS, scales[place])
+        if len(model.points) < LEAST_INLIERS:
+            return None
+        relations = np.nan_to_num(_relations(model, scales[place])[..., : len(model.points)]).copy()
+        unary = padded("the neurons", (len(model.points), count), -np.inf)
+        unary[:, :count] = 0
+        # Near corners come first: the distance between them suffers least from a wrong scale.
+        pairs, nearness = Mixture(relations, table, _MEASURES, True), -np.log1p(relations[0, 0])
+        own_key = draw_key(item_generator(key, 0, place))
+        return model, search.new_search(pairs, unary, nearness, _PENALTY, _STARTS, own_key, _BREADTHS)
+
+    def job(turn: int) -> Job[Pose]:
+        start, place = turn // len(scales), order[turn % len(scales)]
+        if (ready := planned(place)) is None:
+            return _NO_POSE
+        model, plan = ready
+        _, assignment = yield from search.one_start(plan, start)
+        rough = _agreed(model.points, scene.points, assignment, item_generator(key, 1, turn))
+        if rough is None or not scales[0] / _SCALE_STEP <= _scale_of(rough) <= scales[-1] * _SCALE_STEP:
+            return _NO_POSE
+        return _refined(find_corners(template, TEMPLATE_CORNERS, _scale_of(rough)), scene, rough)
+
+    def is_certain(poses: list[Pose]) -> bool:
+        return poses[-1].inliers >= max(LEAST_INLIERS, _CERTAIN_SHARE * len(poses[-1].points))
+
+    poses = run_in_turn(job, _STARTS * len(scales), _PAIR_COST * count**2, workers, is_certain)
+    return max(poses, key=lambda each: each.inliers)
+
+
+def _relations(corners: Corners, scale: float) -> Array:
+    """What no rigid motion changes in a pair: its length, φ_ij − θ_i, φ_ji − θ_j and θ_i − θ_j, as a scene's table.
 
     Transposing only reorders their similarities, so one direction gives the whole product.
     """
-    (x, y), angles = corners.points.T, corners.angles
-    dx, dy = x - x[:, None], y - y[:, None]
-    bearing = _within_turn(np.arctan2(dy, dx) - angles[:, None])
-    return [scale * np.sqrt(dx * dx + dy * dy), bearing, bearing.T, _within_turn(angles[:, None] - angles)]
+    count = len(corners.points)
+    table = padded("the pairs of corners", (1, len(_MEASURES), count, count), np.nan)
+    x, y = corners.points.T.astype(np.float32)  # NumPy's single-precision arctangent is the fast one
+    directions = np.arctan2(y - y[:, None], x - x[:, None])
+    for start, stop in threads.serial_ranges(count, _PAIR_COST * count):
+        _relate(scale * corners.points, corners.angles, directions, start, stop, table[0])
+    return table
 
 
-def _within_turn(angles: Array) -> Array:
-    """Angles from −2π to 2π as angles from 0 to 2π, which is several times faster than a remainder."""
-    angles += (angles < 0) * (2 * np.pi)
-    return angles
+@compiled
+def _relate(points: Array, angles: Array, directions: Array, start: int, stop: int, out: Array) -> None:
+    for i in range(start, stop):
+        for j in range(len(points)):
+            out[0, i, j] = np.sqrt((points[j, 0] - points[i, 0]) ** 2 + (points[j, 1] - points[i, 1]) ** 2)
+            out[1, i, j] = _within_turn(directions[i, j] - angles[i])
+            out[2, i, j] = _within_turn(directions[i, j] + np.pi - angles[j])
+            out[3, i, j] = _within_turn(angles[i] - angles[j])
+        out[0, i, i] = np.nan
 
 
-def _pose_at(template: Array, scale: float, scene: Corners, table: Array, generator: np.random.Generator) -> Job[Pose]:
-    """Match the corners that the template has at one scale, and fit a pose to the matches."""
-    model = find_corners(template, TEMPLATE_CORNERS, scale)
-    if len(model.points) < LEAST_INLIERS:
-        return _NO_POSE
-    relations = np.array([_relations(model, scale)])
-    unary = padded("the neurons", (len(model.points), len(scene.points)), -np.inf)
-    unary[:, : len(scene.points)] = 0
-    pairs, rarity = Mixture(relations, table, _MEASURES, True), -np.log1p(relations[0, 0])
-    plan = search.new_search(pairs, unary, rarity, _PENALTY, _STARTS, draw_key(generator), _BREADTH)
-    found = yield from search.all_starts(plan)
-    return _fitted(model.points, scene.points, found.assignment, generator)
+@inlined
+def _within_turn(angle: float) -> float:
+    return angle - math.tau * np.floor(angle * (1 / math.tau))
 
 
-def _fitted(model: Array, scene: Array, assignment: Array, generator: np.random.Generator) -> Pose:
+def _scale_of(transform: Array) -> float:
+    return math.hypot(transform[0, 0], transform[1, 0])
+
+
+def _angle_of(transform: Array) -> float:
+    return math.atan2(transform[1, 0], transform[0, 0])
+
+
+def _agreed(model: Array, scene: Array, assignment: Array, generator: np.random.Generator) -> Array | None:
+    """The transform that RANSAC finds in the matches, if there are more of them than chance usually gives."""
     from skimage.measure import ransac
     from skimage.transform import SimilarityTransform
 
     (rows,) = np.nonzero(assignment != UNMATCHED)
-    if len(rows) < 3:
-        return _NO_POSE
-    fit, agree = ransac(
-        (model[rows], scene[assignment[rows]]),
-        SimilarityTransform,
-        min_samples=2,
-        residual_threshold=_RESIDUAL,
-        max_trials=_TRIALS,
-        stop_probability=0.999,
-        rng=generator,
-    )
-    assignment[rows[~agree]] = UNMATCHED
-    return Pose(fit.params, model, assignment)
+    if len(rows) < _LEAST_MATCHES:
+        return None
+    ends = model[rows], scene[assignment[rows]]
+    fit, _ = ransac(ends, SimilarityTransform, 2, _RESIDUAL, max_trials=_TRIALS, stop_probability=0.99, rng=generator)
+    return fit.params
+
+
+def _refined(model: Corners, scene: Corners, transform: Array) -> Pose:
+    """Pair each corner with the scene's nearest if that also points its way, and fit the pose to all the pairs."""
+    from skimage.transform import estimate_transform
+
+    for _ in range(_REFINEMENTS):
+        x, y = transform[:2, :2] @ model.points.T + transform[:2, 2:]
+        squares = (x[:, None] - scene.points[:, 0]) ** 2 + (y[:, None] - scene.points[:, 1]) ** 2
+        nearest = squares.argmin(axis=1)
+        turn = scene.angles[nearest] - model.angles - _angle_of(transform)
+        lands = (squares.min(axis=1) < _RESIDUAL**2) & (np.cos(turn) > math.cos(_ANGLE.high))
+        if len(np.unique(nearest[lands])) < 3:
+            return _NO_POSE
+        transform = estimate_transform("similarity", model.points[lands], scene.points[nearest[lands]]).params
+    return Pose(transform, model.points, np.where(lands, nearest, UNMATCHED))

@@ -1,6 +1,7 @@
 """The search for the best valid state: a beam and a descent from each of several starts."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -15,10 +16,13 @@ from tropical.runtime.checks import Array
 from tropical.runtime.streams import item_generator
 
 STARTS = 32
-REPEATS = 5  # of the best score, after which more starts seldom find a better one
 PARTIAL_PENALTY = 0.5
-BREADTH = 10  # states for each column, while few rows are matched
-_WIDE_DEPTH, _NARROWEST = 3, 8
+# More starts seldom find a better score once it has appeared this often, or in all of the first round.
+_REPEATS, _ROUND = 5, 4
+# States for each column while few rows are matched, round by round: only hard problems pay for a broad beam.
+BREADTHS = (2.0, 2.0, 4.0, 8.0, 16.0)
+_WIDE_DEPTH = 3
+_NARROWEST, _TAIL_PAIRS = 4, 4000  # at breadth 1, later depths keep this many states, or as hold this many pairs
 _SLACK = 0.3
 _ENUMERATED = 10_000  # with no more valid states than this, the beam keeps them all
 _SAMPLED_VALUES = 2048
@@ -41,8 +45,8 @@ class Search(NamedTuple):
     columns: int
     penalty: float
     rarity: Array
-    widths: Array
-    rules: beam.Rules
+    widths: Array  # (round, depth)
+    rules: list[beam.Rules]  # which the starts take in turn
     anchors: Array  # the first row of each start
     key: np.uint64
     perfect: float  # no F is higher
@@ -50,15 +54,17 @@ class Search(NamedTuple):
 
     @property
     def cost(self) -> float:
-        """A rough time for one start, in nanoseconds."""
-        compared = float(self.widths @ np.arange(2, len(self.widths) + 2)) + len(self.unary) * self.unary.shape[0]
-        return compared * self.unary.shape[1] * cost_of(self.pairs) + float(self.widths.sum()) * _CANDIDATE_COST
+        """A rough time for one of the first starts, in nanoseconds."""
+        (rows, stride), widths = self.unary.shape, self.widths[0]
+        compared = float(widths @ np.arange(2, rows + 2)) + rows * rows
+        return compared * stride * cost_of(self.pairs) + float(widths.sum()) * _CANDIDATE_COST
 
     def is_settled(self, found: list[Found]) -> bool:
         """Whether the best score so far is perfect, or has appeared often enough."""
-        near_best = max(each.score for each in found) - len(self.unary) * self.rounding
-        repeats = sum(each.score >= near_best for each in found)
-        return repeats >= REPEATS or found[-1].score >= self.perfect - len(self.unary) * self.rounding
+        scores, error = [each.score for each in found], len(self.unary) * self.rounding
+        best = max(scores)
+        repeats = sum(score >= best - error for score in scores)
+        return repeats >= _REPEATS or repeats == len(found) == _ROUND or best >= self.perfect - error
 
 
 def unary_gains(problem: Problem) -> Array:
@@ -82,7 +88,7 @@ def rarity_of(quantities: list[Quantity], rows: int) -> Array:
 
 
 def new_search(
-    pairs: Pairs, unary: Array, rarity: Array, penalty: float, starts: int, key: np.uint64, breadth: float = BREADTH
+    pairs: Pairs, unary: Array, rarity: Array, penalty: float, starts: int, key: np.uint64, breadths: Sequence[float] = BREADTHS
 ) -> Search:
     """Plan a search over at least one row and column. With `penalty` 0, rows must not outnumber columns."""
     rows, columns = len(unary), pairs.scene.shape[-2]
@@ -92,12 +98,17 @@ def new_search(
         least = allowed.min(axis=1, keepdims=True)
         unary, allowed = unary - least, allowed - least
     states = _state_count(rows, allowed.shape[1], penalty > 0)
+    literal, lenient = beam.Rules(penalty, -np.inf, penalty > 0), beam.Rules(_SLACK, 0.0, True)
     if states <= _ENUMERATED:
-        widths, rules, starts = np.full(rows, states), beam.Rules(penalty, -np.inf, penalty > 0), 1
+        widths, rules, starts = np.full((1, rows), states), [literal], 1
     else:
         narrowing = np.minimum(_WIDE_DEPTH / np.arange(rows).clip(1), 1) ** 3
-        widths, rules = (breadth * columns * narrowing).clip(_NARROWEST).astype(int), beam.Rules(_SLACK, 0.0, True)
-    widths[-1] = 1
+        widths = np.outer(breadths, np.maximum(columns * narrowing, max(_NARROWEST, _TAIL_PAIRS / rows**2)))
+        widths = np.ceil(widths).astype(int)
+        widths[:, 0] = columns + 1
+        # Lenient rules get past missing features, but F itself guides better where no match is good.
+        rules = [lenient, literal]
+    widths[:, -1] = 1
     perfect = (1 - penalty) * math.comb(rows, 2) + float(allowed.max(axis=1).clip(0).sum())
     rounding = _ROUNDING * (rows + float(abs(allowed).max()))
     anchors = item_generator(key).permutation(rows)[np.arange(starts) % rows]
@@ -116,10 +127,11 @@ def one_start(search: Search, start: int) -> Job[Found]:
     """Run the beam in the row order of this start, and descend from its best state."""
     pairs, unary, rows = search.pairs, search.unary, len(search.unary)
     order = beam.row_order(search.rarity, search.anchors[start], start % 2 == 0, search.key, start)
-    states, cursor = beam.new_beam(order, search.widths, unary.shape[1]), beam.START
+    widths, rules = search.widths[min(start // _ROUND, len(search.widths) - 1)], search.rules[start % len(search.rules)]
+    states, cursor = beam.new_beam(order, widths, unary.shape[1]), beam.START
     cost = cost_of(pairs)
     budget = int(threads.LONGEST_CALL / (2 * cost))
-    while (cursor := beam.advance(pairs, unary, search.rules, states, cursor, budget, search.key, start))[0] < rows:
+    while (cursor := beam.advance(pairs, unary, rules, states, cursor, budget, search.key, start))[0] < rows:
         yield
     best = states.columns[rows % 2, :rows]
     state = descent.new_descent(unary, search.columns, search.penalty, search.rounding)
