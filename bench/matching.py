@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
 import recognition
@@ -67,7 +68,8 @@ def house_tasks(context: Context, rows: int, gap: int, count: int) -> Iterator[T
     for first in np.unique(np.linspace(0, len(frames) - 1 - gap, count).round().astype(int)):
         chosen, order = context.rng.permutation(30)[:rows], context.rng.permutation(30)
         model, scene = (
-            np.log(cdist(each, each) + np.eye(len(each))) for each in (frames[first, chosen], frames[first + gap, order])
+            np.log(cdist(each, each) + np.eye(len(each)))
+            for each in (frames[first, chosen], frames[first + gap, order])
         )
         yield Task(model, scene, 0, 1, np.argsort(order)[chosen])
 
@@ -86,13 +88,49 @@ def dense_similarity(task: Task, dtype: type = np.float64) -> Array:
     return matrix.reshape(rows * columns, -1)
 
 
-def by_pygmtools(task: Task, solver: str) -> Array:
-    """The assignment of RRWM or IPFP, given the same similarities."""
+def built_affinity(task: Task) -> Array:
+    """The same matrix from pygmtools' own builder, as its users make it."""
+    from pygmtools.utils import build_aff_mat
+
+    def similarity(a: Array, b: Array) -> Array:
+        return ((task.high - abs(a - b.swapaxes(1, 2))) / (task.high - task.low)).clip(0, 1)
+
+    graphs: list[Array | None] = []
+    for matrix in task.model, task.scene:
+        is_edge = ~np.eye(len(matrix), dtype=bool)
+        graphs += [None, matrix[is_edge, None].astype(np.float32), np.argwhere(is_edge)]
+    return build_aff_mat(*graphs, edge_aff_fn=similarity)
+
+
+def by_pygmtools(task: Task, solver: str, builder: str = "NumPy") -> Array:
+    """The assignment of RRWM or IPFP, given the same similarities. NumPy builds their matrix faster than they do."""
     import pygmtools
 
+    affinity = dense_similarity(task, np.float32) if builder == "NumPy" else built_affinity(task)
     with np.errstate(all="ignore"):
-        soft = getattr(pygmtools, solver)(dense_similarity(task, np.float32), len(task.model), len(task.scene))
+        soft = getattr(pygmtools, solver)(affinity, len(task.model), len(task.scene))
     return pygmtools.hungarian(soft).argmax(axis=1)
+
+
+def by_alignment(model: Array, scene: Array, jitter: float) -> Array:
+    """Lay the model's longest pair on each scene pair of that length, and keep the pose that eight more points fit best."""
+    tree, (own, other) = KDTree(scene), (each @ np.array([1, 1j]) for each in (model, scene))
+    i, j = divmod(int(cdist(model, model).argmax()), len(model))
+    starts, ends = np.nonzero(abs(cdist(scene, scene) - abs(own[j] - own[i])) < 4 * jitter)
+    turns = (other[ends] - other[starts]) / (own[j] - own[i])
+
+    def nearest(poses: Any, points: Array) -> tuple[Array, Array]:
+        placed = other[starts[poses], None] + turns[poses, None] * (points - own[i])
+        return tree.query(np.stack([placed.real, placed.imag], axis=-1))
+
+    hopeful = np.argsort(nearest(slice(None), own[:8])[0].sum(axis=1))[:50]
+    distances, assignments = nearest(hopeful, own)
+    return assignments[distances.sum(axis=1).argmin()]
+
+
+def copies_found(assignments: Array, truth: Array) -> int:
+    """How many of the true copies some assignment has, in at least four fifths of the features."""
+    return int(((assignments[:, None] == truth).mean(axis=2) >= 0.8).any(axis=0).sum())
 
 
 def dense_compatibility(task: Task) -> Array:

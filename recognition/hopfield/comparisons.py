@@ -28,6 +28,7 @@ class Problem(NamedTuple):
     columns: int
     unary: Array  # C¹, `padded` with 0
     binary: list[Quantity]
+    multiplies: bool
     pairs: Pairs
     binary_weight: float  # W = Σw²
     coords: dict[str, Any]
@@ -205,4 +206,4 @@ def new_problem(quantities: list[Quantity], coords: dict[str, Any], multiplies: 
             part = slice(start, stop)
             add_measured(checks.plain(model[part]), checks.plain(scene), function, weight / whole, unary[part])
     pairs = lay_out(binary, rows, columns, multiplies)
-    return Problem(rows, columns, unary, binary, pairs, binary_weight / whole, coords)
+    return Problem(rows, columns, unary, binary, multiplies, pairs, binary_weight / whole, coords)

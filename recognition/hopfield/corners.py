@@ -108,7 +108,9 @@ def _mark_peaks(response: Array, faintest: float, spacing: int, margin: int, sta
         above, row, below, marks = response[y - 1], response[y], response[y + 1], out[y]
         for x in range(np.uintp(margin), np.uintp(len(row) - margin)):
             left, right = row[x - np.uintp(1)], row[x + np.uintp(1)]
-            marks[x] = (row[x] > faintest) & (row[x] > left) & (row[x] >= right) & (row[x] > above[x]) & (row[x] >= below[x])
+            marks[x] = (
+                (row[x] > faintest) & (row[x] > left) & (row[x] >= right) & (row[x] > above[x]) & (row[x] >= below[x])
+            )
         for column in range(len(row)):
             if marks[column]:
                 marks[column] = _is_peak(response, y, column, spacing)

@@ -1,5 +1,6 @@
 """The network's energy and its gradient."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
@@ -129,7 +130,12 @@ def _evaluated(
     sorting = _SORTING_COST * problem.columns * (problem.columns + problem.rows**2 / 2)
     prefixes = sorted_prefixes(problem) if sorting < np.count_nonzero(state) * neuron_cost(problem) else NO_PREFIXES
     field = support_of(problem, prefixes, state, workers)
-    return problem, five, into_gradient(problem.unary, problem.binary_weight, five, problem.columns, state, field), field
+    value = into_gradient(problem.unary, problem.binary_weight, five, problem.columns, state, field)
+    if not math.isfinite(value):
+        raise ValueError(
+            f"state reaches {abs(state).max(initial=0):g} and the energy overflows; V should lie from 0 to 1"
+        )
+    return problem, five, value, field
 
 
 def _as_state(given: Any, problem: Problem) -> Array:

@@ -9,8 +9,8 @@ from recognition.hopfield import search
 from recognition.hopfield.comparisons import Comparisons, Problem, read_problem
 from recognition.hopfield.descent import UNMATCHED
 from recognition.hopfield.energies import as_coefficients
-from recognition.hopfield.measures import LANES
-from recognition.hopfield.pairs import cost_of, summed_similarity
+from recognition.hopfield.measures import LANES, padded
+from recognition.hopfield.pairs import Pairs, Quantity, cost_of, lay_out, summed_similarity
 from recognition.hopfield.search import PARTIAL_PENALTY, STARTS, Found
 from tropical.runtime import checks, threads
 from tropical.runtime.checks import Array
@@ -144,12 +144,27 @@ def as_flag(name: str, value: object) -> bool:
 
 def _best(problem: Problem, unary: Array, partial: bool, starts: int, key: np.uint64, workers: int | None) -> Found:
     threads.worker_count(workers, 0)
-    if not np.isfinite(unary[:1]).any():
+    allowed = np.flatnonzero(np.isfinite(unary[:1]))
+    if not len(allowed):
         return Found(0.0, np.full(problem.rows, UNMATCHED))
     if not problem.binary:
         return search.best_without_pairs(unary, partial)
-    rarity, penalty = search.rarity_of(problem.binary, problem.rows), PARTIAL_PENALTY if partial else 0.0
-    return search.best_state(search.new_search(problem.pairs, unary, rarity, penalty, starts, key), workers)
+    penalty = PARTIAL_PENALTY if partial else 0.0
+
+    def searched(quantities: list[Quantity], pairs: Pairs, gains: Array) -> Found:
+        rarity = search.rarity_of(quantities, len(gains))
+        return search.best_state(search.new_search(pairs, gains, rarity, penalty, starts, key), workers)
+
+    if problem.rows <= len(allowed):
+        return searched(problem.binary, problem.pairs, unary)
+    # A start needs its first rows to be present, and F is symmetric, so look for the scene in the larger model.
+    turned = [each._replace(model=each.scene[np.ix_(allowed, allowed)], scene=each.model) for each in problem.binary]
+    gains = padded("the neurons", (len(allowed), problem.rows), -np.inf)
+    gains[:, : problem.rows] = unary[:, allowed].T
+    score, owners = searched(turned, lay_out(turned, len(allowed), problem.rows, problem.multiplies), gains)
+    assignment = np.full(problem.rows, UNMATCHED)
+    assignment[owners[owners != UNMATCHED]] = allowed[owners != UNMATCHED]
+    return Found(score, assignment)
 
 
 def _perfect_score(problem: Problem) -> float:

@@ -63,7 +63,13 @@ def match_points(
     array([2, 4, 1])
     """
     method, tolerance = checks.choice("method", method, ("beam", "anneal")), checks.positive("tolerance", tolerance)
-    _, problem = _read_points(model, scene, tolerance)
+    own, other = _read_points(model, scene, tolerance)
+    coords = {
+        side: each[each.dims[0]].values
+        for side, each in zip(SIDES, (model, scene), strict=True)
+        if checks.is_labeled(each) and each.dims[0] in each.indexes
+    }
+    problem = _by_distance(own, other, coords)
     if method == "beam":
         return matched_once(problem, partial, starts, rng, workers, method=method, tolerance=tolerance)
     as_flag("partial", partial)
@@ -105,19 +111,19 @@ def p_value(
     tolerance, key = checks.positive("tolerance", tolerance), draw_key(rng)
     decoys = checks.integer("decoys", decoys, least=1, most=MOST_STARTS)
     threads.worker_count(workers, 0)
-    points, problem = _read_points(model, scene, tolerance)
+    points, other = sorted(_read_points(model, scene, tolerance), key=len)  # F is symmetric
+    problem = _by_distance(points, other, {})
     attrs = {"tolerance": tolerance, "decoys": decoys}
-    if min(problem.rows, problem.columns) < 2:  # with no pair, nothing tells one model from another
+    if problem.rows < 3:  # the covariance fixes the shape, so every decoy would be the model
         return xr.DataArray(1.0, name="p_value", attrs=attrs)
     unary, (quantity,) = search.unary_gains(problem), problem.binary
 
     def planned(turn: int) -> search.Search:
         generator = item_generator(key, turn)
         own = quantity._replace(model=_distances(_decoy(points, generator))) if turn else quantity
-        if isinstance(problem.pairs, Ramp):  # the scene's table is the large one, and all can share it
-            pairs: Any = problem.pairs._replace(model=own.model / (_REJECTED - 1))
-        else:
-            pairs = problem.pairs._replace(model=own.model[None, None])
+        # The scene's table is the large one, so all share it.
+        laid_out = own.model / (_REJECTED - 1) if isinstance(problem.pairs, Ramp) else own.model[None, None]
+        pairs = problem.pairs._replace(model=laid_out)
         rarity = search.rarity_of([own], problem.rows)
         return search.new_search(pairs, unary, rarity, PARTIAL_PENALTY, STARTS, draw_key(generator))
 
@@ -147,25 +153,23 @@ def as_points(name: str, value: Any) -> Array:
     return np.asarray(points if points.ndim == 2 else points[:, None], float)
 
 
-def _read_points(model: Any, scene: Any, tolerance: float) -> tuple[Array, Problem]:
-    """The model's points in units of the tolerance, and the problem of matching their distances."""
-    given = dict(zip(SIDES, (model, scene), strict=True))
-    sets = {side: as_points(side, each) for side, each in given.items()}
-    shapes = [each.shape for each in sets.values()]
-    if shapes[0][1] != shapes[1][1] and shapes[0][0] and shapes[1][0]:
-        raise ValueError(f"model has shape {shapes[0]} and scene {shapes[1]}; their points must have one dimension")
-    for side, points in sets.items():
-        checks.fits_in_memory(f"the distances between {side}'s {len(points):,} points", _MATRICES * 8 * len(points) ** 2)
+def _read_points(model: Any, scene: Any, tolerance: float) -> list[Array]:
+    """Both sets of points, in units of the tolerance."""
+    sets = [as_points("model", model), as_points("scene", scene)]
+    own, other = (each.shape for each in sets)
+    if own[1] != other[1] and own[0] and other[0]:
+        raise ValueError(f"model has shape {own} and scene has shape {other}; their points must have equally many axes")
+    for side, points in zip(SIDES, sets, strict=True):
+        checks.fits_in_memory(
+            f"the distances between {side}'s {len(points):,} points", _MATRICES * 8 * len(points) ** 2
+        )
         needed = f"no coordinate may exceed {_FARTHEST:g} times the tolerance, {tolerance:g}"
         checks.refuse_where(side, points, abs(points) > _FARTHEST * tolerance, needed)
-        sets[side] = (points - points[:1]) / tolerance
-    coords = {
-        side: each[each.dims[0]].values
-        for side, each in given.items()
-        if checks.is_labeled(each) and each.dims[0] in each.indexes
-    }
-    quantity = Quantity(_distances(sets["model"]), _distances(sets["scene"]), _BY_DISTANCE, 1.0)
-    return sets["model"], new_problem([quantity], coords)
+    return [(points - points[:1]) / tolerance for points in sets]
+
+
+def _by_distance(model: Array, scene: Array, coords: dict[str, Any]) -> Problem:
+    return new_problem([Quantity(_distances(model), _distances(scene), _BY_DISTANCE, 1.0)], coords)
 
 
 def _distances(points: Array) -> Array:

@@ -28,7 +28,7 @@ def quadratic_assignment(
     fixed: ArrayLike | None = None,
     maximize: bool = False,
     starts: int = 8,
-    sweeps: int = 300,
+    sweeps: int = 400,
     rng: Seed = None,
     workers: int | None = None,
 ) -> xr.Dataset:

@@ -24,7 +24,7 @@ BREADTHS = (2.0, 2.0, 4.0, 8.0, 16.0)
 _WIDE_DEPTH = 3
 _NARROWEST, _TAIL_PAIRS = 4, 4000  # at breadth 1, later depths keep this many states, or as hold this many pairs
 _SLACK = 0.3
-_ENUMERATED = 10_000  # with no more valid states than this, the beam keeps them all
+_ENUMERATED = 60_000  # if all the valid states have no more entries than this, the beam keeps them all
 _SAMPLED_VALUES = 2048
 _ROUNDING = 1e-11  # of the largest field
 _CANDIDATE_COST, _SCAN_COST = 60.0, 1.5  # nanoseconds
@@ -88,7 +88,13 @@ def rarity_of(quantities: list[Quantity], rows: int) -> Array:
 
 
 def new_search(
-    pairs: Pairs, unary: Array, rarity: Array, penalty: float, starts: int, key: np.uint64, breadths: Sequence[float] = BREADTHS
+    pairs: Pairs,
+    unary: Array,
+    rarity: Array,
+    penalty: float,
+    starts: int,
+    key: np.uint64,
+    breadths: Sequence[float] = BREADTHS,
 ) -> Search:
     """Plan a search over at least one row and column. With `penalty` 0, rows must not outnumber columns."""
     rows, columns = len(unary), pairs.scene.shape[-2]
@@ -99,7 +105,7 @@ def new_search(
         unary, allowed = unary - least, allowed - least
     states = _state_count(rows, allowed.shape[1], penalty > 0)
     literal, lenient = beam.Rules(penalty, -np.inf, penalty > 0), beam.Rules(_SLACK, 0.0, True)
-    if states <= _ENUMERATED:
+    if states * rows <= _ENUMERATED:
         widths, rules, starts = np.full((1, rows), states), [literal], 1
     else:
         narrowing = np.minimum(_WIDE_DEPTH / np.arange(rows).clip(1), 1) ** 3

@@ -34,7 +34,9 @@ class Prefixes(NamedTuple):
     cost: float  # a rough time for the support of one column
 
 
-NO_PREFIXES = Prefixes(np.empty((0, 0), np.int64), np.empty((0, 0)), np.empty((0, 0)), np.empty((0, 0, 0), "u2"), np.inf)
+NO_PREFIXES = Prefixes(
+    np.empty((0, 0), np.int64), np.empty((0, 0)), np.empty((0, 0)), np.empty((0, 0, 0), "u2"), np.inf
+)
 
 
 def sorted_prefixes(problem: Problem) -> Prefixes:

@@ -20,11 +20,13 @@ from tropical.runtime.checks import Array
 from tropical.runtime.compiling import compiled, inlined
 from tropical.runtime.streams import below, item_generator, stream, uniform
 
-HOT, COLD = 0.3, 0.02  # of the mean |Δ| of a random swap
+# Temperatures, in the mean |Δ| of a random swap. Runs take turns to start hotter, as a few large entries
+# would freeze at once where the rest are best started.
+_HOT, _COLD = (0.3, 1.0), 0.02
 _SAMPLED_SWAPS = 1000
 _NEVER = 12.0  # temperatures; a swap that costs more is not worth a random number
 _ROUNDING = 1e-13  # of the largest sum in Δ
-_SWAP_COST, _ENTRY_COST = 10.0, 0.5  # nanoseconds, with an accepted swap's share
+_SWAP_COST, _ENTRY_COST, _MOVE_COST = 10.0, 0.3, 2.0  # nanoseconds
 
 
 class Instance(NamedTuple):
@@ -73,8 +75,9 @@ def one_run(instance: Instance, sweeps: int, key: np.uint64, run: int) -> Job[Ar
     places = item_generator(key, run).permutation(size)
     walk = Walk(places, padded("b", (len(instance.b), size, rows), 0), places.copy(), np.zeros(1))
     _return_to_best(instance, walk)
-    hot, cooling = HOT * _mean_change(instance, walk, key, run), (COLD / HOT) ** (1 / (sweeps * rows))
-    per_call = math.ceil(threads.LONGEST_CALL / (size * instance.swap_cost))
+    heat = _HOT[run % len(_HOT)]
+    hot, cooling = heat * _mean_change(instance, walk, key, run), (_COLD / heat) ** (1 / (sweeps * rows))
+    per_call = math.ceil(threads.LONGEST_CALL / (size * (instance.swap_cost + _MOVE_COST * size)))
     for start in range(0, sweeps * rows, per_call):
         _try_rows(instance, walk, start, min(start + per_call, sweeps * rows), hot, cooling, key, run)
         yield
