@@ -63,15 +63,13 @@ def copies_in_clutter(context: Context, rows: int, clutter: int, jitter: float) 
 
 
 def house_tasks(context: Context, rows: int, gap: int, count: int) -> Iterator[Task]:
-    """`rows` landmarks of a frame among all 30 of a later one, by log distance, for up to `count` even-spaced frames."""
-    frames = np.load(context.file("matching/cmu_house.npz"))["points"]
+    """`rows` landmarks of a frame among all 30 of a later one, by log distance, for up to `count` frames."""
+    frames: Array = np.load(context.file("matching/cmu_house.npz"))["points"]
     for first in np.unique(np.linspace(0, len(frames) - 1 - gap, count).round().astype(int)):
         chosen, order = context.rng.permutation(30)[:rows], context.rng.permutation(30)
-        model, scene = (
-            np.log(cdist(each, each) + np.eye(len(each)))
-            for each in (frames[first, chosen], frames[first + gap, order])
-        )
-        yield Task(model, scene, 0, 1, np.argsort(order)[chosen])
+        model, scene = frames[first, chosen], frames[first + gap, order]
+        logs = [np.log(cdist(each, each) + np.eye(len(each))) for each in (model, scene)]
+        yield Task(logs[0], logs[1], 0, 1, np.argsort(order)[chosen])
 
 
 def dense_similarity(task: Task, dtype: type = np.float64) -> Array:
@@ -113,7 +111,7 @@ def by_pygmtools(task: Task, solver: str, builder: str = "NumPy") -> Array:
 
 
 def by_alignment(model: Array, scene: Array, jitter: float) -> Array:
-    """Lay the model's longest pair on each scene pair of that length, and keep the pose that eight more points fit best."""
+    """Lay the model's longest pair on each scene pair of that length, and keep the pose that fits best."""
     tree, (own, other) = KDTree(scene), (each @ np.array([1, 1j]) for each in (model, scene))
     i, j = divmod(int(cdist(model, model).argmax()), len(model))
     starts, ends = np.nonzero(abs(cdist(scene, scene) - abs(own[j] - own[i])) < 4 * jitter)
@@ -199,7 +197,7 @@ def photographs(side: int) -> dict[str, Array]:
 
 
 def view_of(context: Context, image: Array, side: int = 128) -> View:
-    """A template from the middle of an image, at any angle and a scale from 0.75 to 1.3, with noise of 2 gray levels."""
+    """A template from the middle of an image, at any angle and a scale of 0.75 to 1.3, with a little noise."""
     from skimage.transform import SimilarityTransform, warp
 
     center = np.array(image.shape[::-1]) * context.rng.uniform(0.35, 0.65, 2)

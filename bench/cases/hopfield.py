@@ -103,7 +103,8 @@ def evaluation(context: Context, function: str, rows: int, columns: int) -> Cont
     )
 
 
-@case("hopfield measure {shape}, {count:,} differences", shape="linear", count=100_000)
+@case("hopfield measure {shape}, {count:,} differences", shape="linear", count=1000)
+@case("hopfield measure {shape}, {count:,} differences", shape="linear", count=4_000_000)
 @case("hopfield measure {shape}, {count:,} differences", shape="sigmoid", count=4_000_000)
 def measuring(context: Context, shape: str, count: int) -> Contest:
     differences = context.rng.normal(0, 2, context.count(count))

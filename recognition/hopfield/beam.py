@@ -48,23 +48,21 @@ def new_beam(order: Array, widths: Array, stride: int) -> Beam:
 
 
 @compiled
-def row_order(rarity: Array, first: int, by_rarity: bool, key: np.uint64, start: int) -> Array:
-    """Rows from `first` on: at random, or each time the one whose pairs with those before it are rarest."""
-    order, evidence, state = np.empty(len(rarity), np.int64), np.empty(len(rarity)), stream(key, start)
+def row_order(rarity: Array, first: int, choices: int, key: np.uint64, start: int) -> Array:
+    """Rows from `first` on. Each next one has, of `choices` random rows, the rarest pairs with those before it."""
+    order, evidence, state = np.empty(len(rarity), np.int64), np.zeros(len(rarity)), stream(key, start)
     for row in range(len(order)):
         order[row] = row
-        state, noise = uniform(state)
-        evidence[row] = _TIE_BREAK * noise
     pick = first
     for depth in range(len(order)):
         order[depth], order[pick] = order[pick], order[depth]
+        for row in range(len(order)):
+            evidence[row] += rarity[order[depth], row]
         pick = depth + 1
-        for place in range(depth + 1, len(order) if by_rarity else 0):
-            evidence[order[place]] += rarity[order[depth], order[place]]
+        for place in range(depth + 1, min(depth + 1 + choices, len(order))):
+            state, ahead = below(state, len(order) - place)
+            order[place], order[place + ahead] = order[place + ahead], order[place]
             pick = place if evidence[order[place]] > evidence[order[pick]] else pick
-        if not by_rarity:
-            state, ahead = below(state, len(order) - pick)
-            pick += ahead
     return order
 
 
@@ -119,8 +117,8 @@ def _extend(
 
 @inlined
 def _keep_best(offers: Array, moves: Array, count: int, width: int) -> float:
-    """Bring the `width` best of `count` candidates to the front by quickselect, and return the worst of their scores."""
-    low, high, pivot = np.intp(0), count, 0.0
+    """Bring the `width` best of `count` candidates to the front by quickselect. Return the worst score among them."""
+    low, high, pivot = 0, count, 0.0
     while low < width:
         a, b, c = offers[low], offers[(low + high) // 2], offers[high - 1]
         pivot = max(min(a, b), min(max(a, b), c))

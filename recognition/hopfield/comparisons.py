@@ -9,15 +9,15 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from noise.images import labeled_like
-from recognition.hopfield.measures import Measure, add_measured, as_measure, padded
+from recognition.hopfield.measures import Measure, as_measure, padded
 from recognition.hopfield.pairs import Pairs, Quantity, lay_out
 from tropical.labels import matched
-from tropical.runtime import checks, threads
+from tropical.runtime import checks
 from tropical.runtime.checks import Array
 
 Comparisons: TypeAlias = xr.Dataset | Iterable[xr.Dataset]
 SIDES = ("model", "scene")
-_MEASURE_COST = 2.0  # nanoseconds
+_LARGEST = 1e300  # differences must not overflow
 _COPIES = 3  # of a matrix, on its way to compiled code
 
 
@@ -55,15 +55,12 @@ def measure(
     array([ 1. ,  0. , -0.5, -1. ])
     """
     function, values = as_measure(shape, low, high, period), checks.real_array("difference", difference)
-    checks.finite("difference", values)
-    out = checks.allocate("the similarities", (1, values.size), float)
-    out.fill(0)
-    flat, origin = checks.plain(function.wrapped(np.asarray(values, float).ravel())), checks.plain(np.zeros(1))
-    for start, stop in threads.serial_ranges(flat.size, _MEASURE_COST):
-        add_measured(origin, flat[start:stop], function, 1.0, out[:, start:stop])
+    if period is not None:
+        checks.finite("difference", values)
+    out, attrs = function.of(np.asarray(function.wrapped(values)), "difference"), _attrs(shape, function)
     if checks.is_labeled(difference):
-        return labeled_like(out.reshape(values.shape), difference, "similarity", **_attrs(shape, function))
-    return xr.DataArray(out.reshape(values.shape), name="similarity", attrs=_attrs(shape, function))
+        return labeled_like(out, difference, "similarity", **attrs)
+    return xr.DataArray(out, name="similarity", attrs=attrs)
 
 
 def compare(
@@ -140,7 +137,10 @@ def _values(name: str, given: Any) -> Array:
     values = np.array(array, float, order="C")
     if values.ndim == 2:
         np.fill_diagonal(values, 0)
-    checks.finite(name, values)
+    if not abs(values).max(initial=0) <= _LARGEST:
+        checks.refuse_where(
+            name, values, abs(values) > _LARGEST, f"every entry must be finite, and within ±{_LARGEST:g}"
+        )
     return values
 
 
@@ -200,10 +200,9 @@ def new_problem(quantities: list[Quantity], coords: dict[str, Any], multiplies: 
     vectors, binary = ([each for each in weighted if each.model.ndim == ndim] for ndim in (1, 2))
     binary_weight = sum(each.weight for each in binary)
     whole = 2 * sum(each.weight for each in vectors) + binary_weight
-    unary = padded(f"matching {rows:,} features with {columns:,}", (rows, columns), 0)
+    checks.fits_in_memory(f"matching {rows:,} features with {columns:,}", _COPIES * 8 * rows * columns)
+    unary = padded("the neurons", (rows, columns), 0)
     for model, scene, function, weight in vectors:
-        for start, stop in threads.serial_ranges(rows, columns * _MEASURE_COST):
-            part = slice(start, stop)
-            add_measured(checks.plain(model[part]), checks.plain(scene), function, weight / whole, unary[part])
+        unary[:, :columns] += weight / whole * function.of(model[:, None] - scene, "the differences")
     pairs = lay_out(binary, rows, columns, multiplies)
     return Problem(rows, columns, unary, binary, multiplies, pairs, binary_weight / whole, coords)

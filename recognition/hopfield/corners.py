@@ -1,6 +1,7 @@
 """Shi–Tomasi corners, each with the direction of the gradient around it."""
 
 import math
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -77,12 +78,12 @@ def _blurred(image: Array, sigma: float, workers: int | None) -> Array:
     reach = math.ceil(_REACH * sigma)
     weights = np.exp(-0.5 * (np.arange(-reach, reach + 1) / sigma) ** 2)
     weights, out = (weights / weights.sum()).astype(np.float32), np.zeros_like(image)
-    threads.run_ranges(lambda *rows: _convolve(image, weights, *rows, out), len(image), image.shape[1] * sigma, workers)
+    threads.run_ranges(partial(_convolve, image, weights, out), len(image), image.shape[1] * sigma, workers)
     return out
 
 
 @compiled
-def _convolve(image: Array, weights: Array, start: int, stop: int, out: Array) -> None:
+def _convolve(image: Array, weights: Array, out: Array, start: int, stop: int) -> None:
     """Add to these rows of `out` the image filtered down and across, with its border pixels repeated."""
     (height, width), reach = image.shape, len(weights) // 2
     line = np.empty(width + 2 * reach, np.float32)

@@ -25,7 +25,7 @@ _DISTANCE = Measure(LINEAR, 1.0, 4.0, np.inf)
 _ANGLE = Measure(LINEAR, 0.125, 0.5, 2 * np.pi)
 _MEASURES = np.array([(*each, 0.25) for each in (_DISTANCE, _ANGLE, _ANGLE, _ANGLE)])
 _PENALTY = 0.3
-_STARTS, _BREADTHS = 12, (0.25,)  # one pair of directed corners fixes the pose, so a narrow beam is enough
+_STARTS, _BREADTHS = 8, (0.25,)  # one pair of directed corners fixes the pose, so a narrow beam is enough
 _SCALE_STEP = 1.072  # the most from one scale to the next
 _SMALLEST, _LARGEST = 0.25, 4.0
 _RESIDUAL = 2.0  # pixels
@@ -145,9 +145,11 @@ def _best_pose(template: Array, scene: Corners, scales: Array, key: np.uint64, w
             return _NO_POSE
         model, plan = ready
         _, assignment = yield from search.one_start(plan, start)
+        yield
         rough = _agreed(model.points, scene.points, assignment, item_generator(key, 1, turn))
         if rough is None or not scales[0] / _SCALE_STEP <= _scale_of(rough) <= scales[-1] * _SCALE_STEP:
             return _NO_POSE
+        yield
         return _refined(find_corners(template, TEMPLATE_CORNERS, _scale_of(rough)), scene, rough)
 
     def is_certain(poses: list[Pose]) -> bool:

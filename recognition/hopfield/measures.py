@@ -5,16 +5,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tropical.runtime import checks
+from tropical.runtime import checks, threads
 from tropical.runtime.checks import Array
 from tropical.runtime.compiling import compiled, inlined
-from tropical.runtime.vectors import Vector, cast, greater, lane, lesser, load, select, shifted, store, vector
+from tropical.runtime.vectors import Vector, bits, cast, greater, lane, lesser, load, select, shifted, store, vector
 
 SHAPES = ("sign", "linear", "sigmoid")
 SIGN, LINEAR, SIGMOID = range(len(SHAPES))
 LANES = 16  # the same on every processor, so that sums round alike
 _VECTOR_BYTES = 8 * LANES
 _CACHE_LINE = 64
+_VALUE_COST = 2.0  # nanoseconds
 
 _SATURATED = 40.0  # beyond this, the logistic function is 0 or 1 to double precision
 _HALVINGS = 7
@@ -32,7 +33,18 @@ class Measure(NamedTuple):
 
     def wrapped(self, values: Array) -> Array:
         """`values` within one period, as `similarity` needs them."""
-        return values if self.period == math.inf else values % self.period
+        return values if self.period == math.inf else np.remainder(values, self.period, dtype=float)
+
+    def of(self, differences: Array, name: str) -> Array:
+        """f, for differences of less than one period. The check for finite values shares their one pass."""
+        flat, out = (
+            checks.plain(differences, float).ravel(),
+            checks.allocate("the similarities", differences.shape, float),
+        )
+        for start, stop in threads.serial_ranges(len(flat), _VALUE_COST):
+            if not _fill(flat[start:stop], self, out.reshape(-1)[start:stop]):
+                checks.finite(name, differences)
+        return out
 
 
 def as_measure(shape: Any, low: Any, high: Any, period: Any) -> Measure:
@@ -78,8 +90,10 @@ def total(values: Vector) -> float:
 @inlined
 def logistic(x: Vector) -> Vector:
     """1/(1 + e⁻ˣ) to 13 digits, and exactly 0 for NaN and below −40. Vectors have neither exp nor division."""
-    small = lesser(greater(x, 0.0 - x), _SATURATED) * -(0.5**_HALVINGS)
-    power = zeros()
+    size = greater(x, 0.0 - x)
+    if not bits(size < _SATURATED):
+        return select(x > 0.0, cast(x, 1.0), 0.0)
+    small, power = lesser(size, _SATURATED) * -(0.5**_HALVINGS), zeros()
     for coefficient in _TAYLOR:
         power = power * small + coefficient
     for _ in range(_HALVINGS):
@@ -104,11 +118,12 @@ def similarity(difference: Vector, shape: float, low: float, high: float, period
 
 
 @compiled
-def add_measured(model: Array, scene: Array, measure: Measure, weight: float, out: Array) -> None:
-    """Add weight · f(model_i − scene_k) to out_ik."""
-    for i in range(len(model)):
-        for k in range(0, len(scene), LANES):
-            left = len(scene) - k
-            difference = load(zeros(), scene, k, left) - model[i]
-            s = similarity(difference, measure.shape, measure.low, measure.high, measure.period)
-            store(out, (i, k), load(s, out, (i, k), left) + weight * (2.0 * s - 1.0), left)
+def _fill(differences: Array, measure: Measure, out: Array) -> bool:
+    """Write f, and say whether every difference was finite."""
+    spoiled = zeros()
+    for k in range(0, len(out), LANES):
+        difference = load(zeros(), differences, k, len(out) - k)
+        s = similarity(difference, measure.shape, measure.low, measure.high, measure.period)
+        store(out, k, 2.0 * s - 1.0, len(out) - k)
+        spoiled += difference * 0.0
+    return total(spoiled) == 0

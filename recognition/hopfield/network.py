@@ -181,15 +181,16 @@ def _short_steps(
     """Go on until a step is too long or the call's time is spent. Return the next step and the active neurons."""
     by_prefixes, each_neuron, longest = costs
     state, field, spent = network.state, np.empty(network.state.shape), 0.0
+    first = step - step  # a literal 0 would compile the support a second time
     while step < len(network.history) and spent < threads.LONGEST_CALL:
         cost = min(by_prefixes, active * each_neuron)
         if cost > longest:
             break
         field.fill(0.0)
         if by_prefixes < active * each_neuron:
-            support_by_prefixes(prefixes, state, np.int64(0), network.columns, field)
+            support_by_prefixes(prefixes, state, field, first, network.columns)
         elif cost:
-            support_directly(pairs, state, np.int64(0), state.size // LANES, field)
+            support_directly(pairs, state, field, first, state.size // LANES)
         active = _finish_step(network, field, step)
         step, spent = step + 1, spent + cost + (state.size + LANES) * _NEURON_COST
     return step, active
@@ -219,7 +220,7 @@ def _activate(network: Network, step: int) -> int:
             v = logistic(gain * read(network.potential, (i, k)))
             v = select(lane_numbers(zeros()) < network.columns - k, v, 0.0)
             store(network.state, (i, k), v, LANES)
-            active += np.int64(popcount(bits(v > 0.0)))
+            active += popcount(np.int64(bits(v > 0.0)))
             is_decided |= bits(v > 0.5) != 0
         decided += is_decided
     network.decided[step] = decided

@@ -16,7 +16,7 @@ from tropical.runtime.compiling import chosen_by_type, compiled, inlined
 from tropical.runtime.vectors import Vector, bits, greater, lane, lesser
 
 _LARGEST_ON_RAMP = 1e5  # in widths of the ramp; sums of such values keep ten digits of S
-_RAMP_COST, _MEASURE_COST, _SIGMOID_COST = 0.12, 0.3, 1.5  # nanoseconds for one S
+_RAMP_COST, _MEASURE_COST, _SIGMOID_COST = 0.09, 0.3, 1.5  # nanoseconds for one S
 
 
 class Quantity(NamedTuple):

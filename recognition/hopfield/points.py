@@ -13,7 +13,7 @@ from recognition.hopfield.measures import LINEAR, Measure
 from recognition.hopfield.network import annealed
 from recognition.hopfield.pairs import Quantity, Ramp
 from recognition.hopfield.search import PARTIAL_PENALTY, STARTS
-from recognition.hopfield.turns import Job, run_in_turn
+from recognition.hopfield.turns import run_in_turn
 from tropical.runtime import checks, threads
 from tropical.runtime.checks import Array
 from tropical.runtime.compiling import compiled
@@ -127,12 +127,9 @@ def p_value(
         rarity = search.rarity_of([own], problem.rows)
         return search.new_search(pairs, unary, rarity, PARTIAL_PENALTY, STARTS, draw_key(generator))
 
-    def job(turn: int) -> Job[search.Found]:
-        return search.all_starts(planned(turn))
-
-    first = planned(0)
-    found, *by_chance = run_in_turn(job, decoys + 1, STARTS * first.cost, workers)
-    as_good = sum(each.score >= found.score - problem.rows * first.rounding for each in by_chance)
+    own_search = planned(0)
+    score = search.best_state(own_search, workers).score
+    as_good = sum(run_in_turn(lambda turn: search.reaches(planned(turn + 1), score), decoys, own_search.cost, workers))
     return xr.DataArray((1 + as_good) / (1 + decoys), name="p_value", attrs=attrs)
 
 

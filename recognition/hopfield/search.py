@@ -20,12 +20,14 @@ PARTIAL_PENALTY = 0.5
 # More starts seldom find a better score once it has appeared this often, or in all of the first round.
 _REPEATS, _ROUND = 5, 4
 # States for each column while few rows are matched, round by round: only hard problems pay for a broad beam.
-BREADTHS = (2.0, 2.0, 4.0, 8.0, 16.0)
+BREADTHS = (1.0, 2.0, 4.0, 8.0, 16.0)
 _WIDE_DEPTH = 3
-_NARROWEST, _TAIL_PAIRS = 4, 4000  # at breadth 1, later depths keep this many states, or as hold this many pairs
+_NARROWEST = 4  # states for each unit of breadth, at the later depths
+_TAIL_PAIRS = 10_000  # a small model keeps at least as many states as hold this many pairs
 _SLACK = 0.3
+_CHOICES = (2**31, 1, 8, 1)  # for the starts in turn, the rows among which the rarest comes next; 1 is a random order
 _ENUMERATED = 60_000  # if all the valid states have no more entries than this, the beam keeps them all
-_SAMPLED_VALUES = 2048
+_SAMPLED_VALUES, _GRID = 2048, 128
 _ROUNDING = 1e-11  # of the largest field
 _CANDIDATE_COST, _SCAN_COST = 60.0, 1.5  # nanoseconds
 
@@ -82,8 +84,10 @@ def rarity_of(quantities: list[Quantity], rows: int) -> Array:
     rarity = np.zeros((rows, rows))
     for model, scene, measure, _ in quantities:
         sample = np.sort(scene[:: max(scene.size // _SAMPLED_VALUES, 1)], axis=None)
-        reach = (measure.low + measure.high) / 2
-        rarity -= np.log1p(sample.searchsorted(model + reach) - sample.searchsorted(model - reach))
+        # Counting at the points of a grid is several times faster than at every pair.
+        grid, reach = np.linspace(model.min(), model.max(), _GRID), (measure.low + measure.high) / 2
+        logs = np.log1p(sample.searchsorted(grid + reach) - sample.searchsorted(grid - reach))
+        rarity -= logs[((model - grid[0]) / (grid[-1] - grid[0] or 1) * (_GRID - 1) + 0.5).astype(np.intp)]
     return rarity + rarity.T
 
 
@@ -109,8 +113,8 @@ def new_search(
         widths, rules, starts = np.full((1, rows), states), [literal], 1
     else:
         narrowing = np.minimum(_WIDE_DEPTH / np.arange(rows).clip(1), 1) ** 3
-        widths = np.outer(breadths, np.maximum(columns * narrowing, max(_NARROWEST, _TAIL_PAIRS / rows**2)))
-        widths = np.ceil(widths).astype(int)
+        widths = np.outer(breadths, np.maximum(columns * narrowing, _NARROWEST))
+        widths = np.ceil(widths.clip(_TAIL_PAIRS / rows**2)).astype(int)
         widths[:, 0] = columns + 1
         # Lenient rules get past missing features, but F itself guides better where no match is good.
         rules = [lenient, literal]
@@ -132,7 +136,7 @@ def _state_count(rows: int, columns: int, partial: bool) -> float:
 def one_start(search: Search, start: int) -> Job[Found]:
     """Run the beam in the row order of this start, and descend from its best state."""
     pairs, unary, rows = search.pairs, search.unary, len(search.unary)
-    order = beam.row_order(search.rarity, search.anchors[start], start % 2 == 0, search.key, start)
+    order = beam.row_order(search.rarity, search.anchors[start], _CHOICES[start % len(_CHOICES)], search.key, start)
     widths, rules = search.widths[min(start // _ROUND, len(search.widths) - 1)], search.rules[start % len(search.rules)]
     states, cursor = beam.new_beam(order, widths, unary.shape[1]), beam.START
     cost = cost_of(pairs)
@@ -150,12 +154,17 @@ def one_start(search: Search, start: int) -> Job[Found]:
     return Found(descent.score_of(state, unary), state.assignment)
 
 
-def all_starts(search: Search) -> Job[Found]:
-    """The result of `best_state`, as one job for one thread."""
+def reaches(search: Search, score: float) -> Job[bool]:
+    """Whether the search finds an F of `score`. It gives up if its first round gets less than halfway there."""
     found: list[Found] = []
-    while len(found) < len(search.anchors) and not (found and search.is_settled(found)):
-        found.append((yield from one_start(search, len(found))))
-    return _best(found)
+    for start in range(len(search.anchors)):
+        found.append((yield from one_start(search, start)))
+        best = _best(found).score
+        if best >= score - len(search.unary) * search.rounding:
+            return True
+        if search.is_settled(found) or (len(found) >= _ROUND and best < score / 2):
+            break
+    return False
 
 
 def best_state(search: Search, workers: int | None) -> Found:

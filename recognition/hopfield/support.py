@@ -7,6 +7,7 @@ O(n₁n₂(n₁ + n₂)) in place of O(n₁²n₂²).
 """
 
 import math
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -17,11 +18,11 @@ from recognition.hopfield.pairs import Pairs, Ramp, cost_of, similarities
 from tropical.runtime import threads
 from tropical.runtime.checks import Array
 from tropical.runtime.compiling import compiled
-from tropical.runtime.vectors import store
+from tropical.runtime.vectors import load, store, vector
 
-_HINGES = 4
+_HINGES, _SIGNS = 4, np.array([1, -1, -1, 1])
 _LARGEST_TABLE = 2**28  # bytes of prefix lengths; beyond it the direct sum serves
-_PAIR_COST, _PREFIX_COST = 3.0, 0.4  # nanoseconds
+_PAIR_COST, _PREFIX_COST = 2.0, 0.4  # nanoseconds
 
 
 class Prefixes(NamedTuple):
@@ -29,13 +30,13 @@ class Prefixes(NamedTuple):
 
     order: Array  # (k, place): the other columns l, by b_kl
     values: Array  # those b_kl
-    hinges: Array  # (pair j < i, hinge): x
+    hinges: Array  # (pair j < i, hinge, 2): ±(x, −1), the factors of the two sums
     lengths: Array  # (k, pair, hinge): how many b_kl are below x
     cost: float  # a rough time for the support of one column
 
 
 NO_PREFIXES = Prefixes(
-    np.empty((0, 0), np.int64), np.empty((0, 0)), np.empty((0, 0)), np.empty((0, 0, 0), "u2"), np.inf
+    np.empty((0, 0), np.int64), np.empty((0, 0)), np.empty((0, 0, 0)), np.empty((0, 0, 0), "u2"), np.inf
 )
 
 
@@ -55,15 +56,17 @@ def sorted_prefixes(problem: Problem) -> Prefixes:
         order[k] = row.argsort()[: columns - 1]  # NaN sorts last
         values[k] = row[order[k]]
         lengths[k].reshape(-1)[rising] = values[k].searchsorted(needles)
-    return Prefixes(order, values, hinges, lengths, count * _PAIR_COST + rows * columns * _PREFIX_COST)
+    factors = np.stack([hinges, np.full_like(hinges, -1)], axis=-1) * _SIGNS[:, None]
+    return Prefixes(order, values, factors, lengths, count * _PAIR_COST + rows * columns * _PREFIX_COST)
 
 
 @compiled
-def support_by_prefixes(prefixes: Prefixes, state: Array, start: int, stop: int, out: Array) -> None:
+def support_by_prefixes(prefixes: Prefixes, state: Array, out: Array, start: int, stop: int) -> None:
     """Fill the columns of `out` from `start` to `stop`."""
     order, values, hinges, lengths, _ = prefixes
-    rows = len(state)
-    by_column, sums, found = np.empty((len(order), rows)), np.empty((len(order), 2 * rows)), np.empty(rows)
+    # A row's two sums lie side by side, and are read as one vector of two lanes.
+    rows, two = len(state), vector(np.float64, 16)
+    by_column, sums, found = np.empty((len(order), rows)), np.empty((len(order), 2 * rows)), np.empty((rows, 2))
     for j in range(rows):
         sums[0, 2 * j] = sums[0, 2 * j + 1] = 0.0
         for column in range(len(order)):
@@ -75,23 +78,23 @@ def support_by_prefixes(prefixes: Prefixes, state: Array, start: int, stop: int,
                 after[2 * j], after[2 * j + 1] = before[2 * j] + added[j], before[2 * j + 1] + added[j] * b
         pair = np.uintp(0)
         for i in range(np.uintp(rows)):
-            own = 0.0
+            own = two
             for j in range(i):
-                to_i = to_j = 0.0
-                for hinge, sign in enumerate((1.0, -1.0, -1.0, 1.0)):
-                    x, length = hinges[pair, hinge], lengths[k, pair, hinge]
-                    to_i += sign * (x * sums[length, 2 * j] - sums[length, 2 * j + 1])
-                    to_j += sign * (x * sums[length, 2 * i] - sums[length, 2 * i + 1])
+                to_i = to_j = two
+                for hinge in range(_HINGES):
+                    factors, length = load(two, hinges, (pair, hinge, 0), 2), lengths[k, pair, hinge]
+                    to_i += factors * load(two, sums, (length, j + j), 2)
+                    to_j += factors * load(two, sums, (length, i + i), 2)
                 own += to_i
-                found[j] += to_j
+                store(found, (j, 0), load(two, found, (j, 0), 2) + to_j, 2)
                 pair += np.uintp(1)
-            found[i] = own
+            store(found, (i, 0), own, 2)
         for i in range(rows):
-            out[i, k] = found[i]
+            out[i, k] = found[i, 0] + found[i, 1]
 
 
 @compiled
-def support_directly(pairs: Pairs, state: Array, start: int, stop: int, out: Array) -> None:
+def support_directly(pairs: Pairs, state: Array, out: Array, start: int, stop: int) -> None:
     """Fill the vectors of `out` from `start` to `stop`, counted along its rows."""
     ends, active, count = np.empty(len(state) + 1, np.uintp), np.empty(state.size + 1, np.uint32), 0
     for j in range(len(state)):
@@ -119,11 +122,7 @@ def support_of(problem: Problem, prefixes: Prefixes, state: Array, workers: int 
     out = padded("the neurons", state.shape, 0)
     direct, blocks = np.count_nonzero(state) * neuron_cost(problem), state.size // LANES
     if prefixes.cost * problem.columns < direct:
-        threads.run_ranges(
-            lambda *part: support_by_prefixes(prefixes, state, *part, out), problem.columns, prefixes.cost, workers
-        )
+        threads.run_ranges(partial(support_by_prefixes, prefixes, state, out), problem.columns, prefixes.cost, workers)
     elif problem.binary and direct:
-        threads.run_ranges(
-            lambda *part: support_directly(problem.pairs, state, *part, out), blocks, direct / blocks, workers
-        )
+        threads.run_ranges(partial(support_directly, problem.pairs, state, out), blocks, direct / blocks, workers)
     return out

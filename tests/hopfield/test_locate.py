@@ -1,0 +1,83 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import ndimage
+from skimage.feature import corner_shi_tomasi
+from skimage.transform import SimilarityTransform, warp
+
+import recognition
+from recognition import hopfield
+from recognition.hopfield.corners import shi_tomasi
+
+OUTLINE = np.array([[0, 127, 0, 127], [0, 0, 127, 127], [1, 1, 1, 1]])
+
+
+@pytest.fixture(scope="module")
+def photographs():
+    return recognition.photographs(4, 400).values
+
+
+def cut(image, scale, angle):
+    pose = SimilarityTransform(translation=(-64, -64)) + SimilarityTransform(
+        scale=scale, rotation=angle, translation=(200, 190)
+    )
+    return warp(image.astype(float), pose, output_shape=(128, 128), order=3), pose.params
+
+
+@pytest.mark.parametrize(("index", "scale", "angle"), [(0, 0.75, 0.4), (1, 1.3, 2.0), (2, 1.0, -2.9), (3, 0.88, -1.2)])
+def test_a_turned_and_scaled_template_is_found_only_where_it_is(photographs, index, scale, angle):
+    template, transform = cut(photographs[index], scale, angle)
+    result = hopfield.locate(0.5 * template + 30, photographs[index], rng=0)
+    assert result.found
+    assert_allclose(result["transform"].values @ OUTLINE, transform @ OUTLINE, atol=1.5)
+    assert_allclose([result.scale, result.angle], [scale, angle], atol=0.02)
+    assert_allclose(SimilarityTransform(transform)(result.template_points.values), result.image_points, atol=2.5)
+    wrong = hopfield.locate(template, photographs[index - 1], rng=0)
+    assert not wrong.found
+    assert np.isnan(wrong["transform"]).all()
+
+
+def test_scales_can_be_widened(photographs):
+    template, _ = cut(photographs[1], 1.9, 1)
+    assert not hopfield.locate(template, photographs[1], rng=0).found
+    assert_allclose(hopfield.locate(template, photographs[1], scales=(1, 2), rng=0).scale, 1.9, atol=0.02)
+
+
+def test_binary_colour_and_odd_layouts(photographs):
+    ink = photographs[1] < 120
+    for image in ink, np.dstack([photographs[1]] * 3), photographs[1].astype(">u2").T:
+        result = hopfield.locate(image[100:240, 120:260], image, rng=0)
+        assert_allclose(result["transform"].values @ OUTLINE, OUTLINE + np.array([[120], [100], [0]]), atol=0.5)
+
+
+def test_workers_do_not_change_the_pose(photographs):
+    template, _ = cut(photographs[1], 1.25, 1)
+    for image in photographs[:2]:
+        one, two = (hopfield.locate(template, image, rng=0, workers=workers) for workers in (1, 2))
+        assert one.identical(two)
+
+
+@pytest.mark.parametrize("blank", [np.zeros((80, 80)), np.eye(5), np.empty((0, 0))])
+def test_nothing_is_found_without_corners(photographs, blank):
+    assert not hopfield.locate(blank, photographs[0]).found
+    assert not hopfield.locate(photographs[0], blank).found
+
+
+def test_the_response_is_shi_and_tomasis(photographs):
+    image = photographs[0].astype(np.float32) / 255
+    ours, theirs = shi_tomasi(image, 1.5, 2, 1), corner_shi_tomasi(ndimage.gaussian_filter(image, 1.5), 2)
+    assert np.corrcoef(ours[15:-15, 15:-15].ravel(), theirs[15:-15, 15:-15].ravel())[0, 1] > 0.995
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"image": np.zeros((2, 30, 30))}, "one image"),
+        ({"template": np.full((30, 30), np.nan)}, "template has NaN"),
+        ({"scales": (2, 1)}, "scales is"),
+        ({"corners": 3}, "corners is 3"),
+    ],
+)
+def test_refusals(arguments, message):
+    with pytest.raises(ValueError, match=message):
+        hopfield.locate(**{"template": np.eye(30), "image": np.eye(30), **arguments})
