@@ -43,7 +43,7 @@ def match(
     combine : "sum" or "product"
         "product" makes S the product of the binary similarities, so that a pair must agree in them all.
     starts : int
-        The most row orders to try. The search ends sooner when its best F is perfect or has appeared five times.
+        The most row orders to try. The search ends sooner when its best F is perfect or keeps appearing.
 
     Returns
     -------
@@ -76,8 +76,8 @@ def matched_once(
     variables = {
         "assignment": ("model", assignment),
         "matched": ("model", assignment != UNMATCHED),
-        "similarity": similarity,
-        "energy": _valid_energy(problem, assignment, similarity),
+        "similarity": ((), np.array(similarity)),  # a bare scalar costs xarray as much as a start
+        "energy": ((), np.array(_valid_energy(problem, assignment, similarity))),
     }
     return xr.Dataset(variables, problem.coords, {"partial": int(partial), "starts": starts, **attrs})
 

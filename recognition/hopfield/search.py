@@ -17,15 +17,17 @@ from tropical.runtime.streams import item_generator
 
 STARTS = 32
 PARTIAL_PENALTY = 0.5
-# More starts seldom find a better score once it has appeared this often, or in all of the first round.
-_REPEATS, _ROUND = 5, 4
+# The best score must appear in a whole round, and once more for each start that ends clearly below it, up
+# to a limit: where starts go astray, several can agree on the same wrong answer.
+_ROUND, _MOST_REPEATS, _CLEARLY = 4, 8, 0.01
 # States for each column while few rows are matched, round by round: only hard problems pay for a broad beam.
-BREADTHS = (1.0, 2.0, 4.0, 8.0, 16.0)
+BREADTHS = (2.0, 2.0, 4.0, 8.0, 16.0)
 _WIDE_DEPTH = 3
 _NARROWEST = 4  # states for each unit of breadth, at the later depths
 _TAIL_PAIRS = 10_000  # a small model keeps at least as many states as hold this many pairs
 _SLACK = 0.3
 _CHOICES = (2**31, 1, 8, 1)  # for the starts in turn, the rows among which the rarest comes next; 1 is a random order
+_COLUMNS_PER_CHOICE = 25  # in a large scene, a random pair has more look-alikes than the beam can hold
 _ENUMERATED = 60_000  # if all the valid states have no more entries than this, the beam keeps them all
 _SAMPLED_VALUES, _GRID = 2048, 128
 _ROUNDING = 1e-11  # of the largest field
@@ -66,7 +68,8 @@ class Search(NamedTuple):
         scores, error = [each.score for each in found], len(self.unary) * self.rounding
         best = max(scores)
         repeats = sum(score >= best - error for score in scores)
-        return repeats >= _REPEATS or repeats == len(found) == _ROUND or best >= self.perfect - error
+        astray = sum(score < best - _CLEARLY * best - error for score in scores)
+        return repeats >= min(_ROUND + astray, _MOST_REPEATS) or best >= self.perfect - error
 
 
 def unary_gains(problem: Problem) -> Array:
@@ -136,7 +139,8 @@ def _state_count(rows: int, columns: int, partial: bool) -> float:
 def one_start(search: Search, start: int) -> Job[Found]:
     """Run the beam in the row order of this start, and descend from its best state."""
     pairs, unary, rows = search.pairs, search.unary, len(search.unary)
-    order = beam.row_order(search.rarity, search.anchors[start], _CHOICES[start % len(_CHOICES)], search.key, start)
+    choices = max(_CHOICES[start % len(_CHOICES)], search.columns // _COLUMNS_PER_CHOICE)
+    order = beam.row_order(search.rarity, search.anchors[start], choices, search.key, start)
     widths, rules = search.widths[min(start // _ROUND, len(search.widths) - 1)], search.rules[start % len(search.rules)]
     states, cursor = beam.new_beam(order, widths, unary.shape[1]), beam.START
     cost = cost_of(pairs)
