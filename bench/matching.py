@@ -64,11 +64,11 @@ def copies_in_clutter(context: Context, rows: int, clutter: int, jitter: float) 
 
 def house_tasks(context: Context, rows: int, gap: int, count: int) -> Iterator[Task]:
     """`rows` landmarks of a frame among all 30 of a later one, by log distance, for up to `count` frames."""
-    frames: Array = np.load(context.file("matching/cmu_house.npz"))["points"]
+    frames = np.load(context.file("matching/cmu_house.npz"))["points"]
     for first in np.unique(np.linspace(0, len(frames) - 1 - gap, count).round().astype(int)):
         chosen, order = context.rng.permutation(30)[:rows], context.rng.permutation(30)
-        model, scene = frames[first, chosen], frames[first + gap, order]
-        logs = [np.log(cdist(each, each) + np.eye(len(each))) for each in (model, scene)]
+        both = frames[first, chosen], frames[first + gap, order]
+        logs = [np.log(cdist(each, each) + np.eye(len(each))) for each in both]
         yield Task(logs[0], logs[1], 0, 1, np.argsort(order)[chosen])
 
 
@@ -76,7 +76,8 @@ def dense_similarity(task: Task, dtype: type = np.float64) -> Array:
     """S over (k·n₁ + i, l·n₁ + j), built in place so that the peers pay no more for it than they must."""
     rows, columns = len(task.model), len(task.scene)
     width = task.high - task.low
-    model, scene = (task.model / width).astype(dtype), (task.scene / width).astype(dtype)
+    model: Array = (task.model / width).astype(dtype)
+    scene: Array = (task.scene / width).astype(dtype)
     np.fill_diagonal(model, np.inf)
     np.fill_diagonal(scene, -np.inf)
     matrix: Array = np.empty((columns, rows, columns, rows), dtype)

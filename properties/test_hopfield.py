@@ -128,10 +128,10 @@ def test_the_descents_reach_every_kind_of_move():
         )
 
 
-@given(seeds, st.integers(4, 15), st.integers(0, 40), st.integers(1, 6), st.booleans())
-def test_exact_copies_under_a_rigid_motion_are_recovered(seed, rows, clutter, axes, partial):
+@given(seeds, st.integers(4, 15), st.integers(0, 40), st.integers(1, 6), st.booleans(), st.sampled_from([1e-10, 1e-3]))
+def test_exact_copies_under_a_rigid_motion_are_recovered(seed, rows, clutter, axes, partial, tolerance):
     model, scene, truth = oracles.planted(seed, rows, rows + clutter, axes=axes)
-    result = hopfield.match_points(model, scene, tolerance=1e-10, partial=partial, rng=seed)
+    result = hopfield.match_points(model, scene, tolerance=tolerance, partial=partial, rng=seed)
     assert_array_equal(result.assignment, truth)
 
 

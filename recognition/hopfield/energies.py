@@ -27,13 +27,13 @@ _SORTING_COST = 60.0  # nanoseconds for each pair of the scene, and for each pai
 class Coefficients(NamedTuple):
     """The weights of the energy's five terms. The defaults ask for a monomorphism.
 
-    For a homomorphism, in which a model feature may match several scene features, set B and C to 0.
+    With B and C at 0, a model feature may match several scene features. For whole copies, use `match_all`.
     """
 
     A: float | None = None  # rewards similarity; None is 1/n₁
     B: float = 0.5  # makes each row sum to 1
     C: float = 1.0  # allows a row only one active neuron
-    D: float = 0.0  # makes each column sum to 1, which suits only a scene with no clutter
+    D: float = 0.0  # makes each column sum to 1
     E: float = 1.0  # allows a column only one active neuron
 
 

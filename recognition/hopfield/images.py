@@ -33,6 +33,8 @@ _TRIALS, _REFINEMENTS = 30, 3
 _LEAST_MATCHES = 6
 _CERTAIN_SHARE = 2 / 3  # of the template's corners; with so many inliers, the search ends
 _PIXELS_PER_CORNER, _FEWEST_CORNERS, _MOST_CORNERS = 400, 400, 2000
+_LEAST_SHARED_PIXELS = 500_000
+_LEAST_SHARED = 4_000_000  # nanoseconds for one start
 _PAIR_BYTES, _PAIR_COST = 48, 3.0  # for each pair of the scene's corners; the cost in nanoseconds
 
 
@@ -93,7 +95,7 @@ def locate(
     usual = min(max(image.size // _PIXELS_PER_CORNER, _FEWEST_CORNERS), _MOST_CORNERS)
     corners = usual if corners is None else checks.integer("corners", corners, least=LEAST_INLIERS)
     threads.worker_count(workers, 0)
-    scene = find_corners(image, corners, workers=workers)
+    scene = find_corners(image, corners, workers=workers if image.size > _LEAST_SHARED_PIXELS else 1)
     pose = _best_pose(template, scene, tried, key, workers)
     found, kept = pose.inliers >= LEAST_INLIERS, pose.assignment != UNMATCHED
     transform = pose.transform if found else _NO_POSE.transform.copy()
@@ -155,7 +157,11 @@ def _best_pose(template: Array, scene: Corners, scales: Array, key: np.uint64, w
     def is_certain(poses: list[Pose]) -> bool:
         return poses[-1].inliers >= max(LEAST_INLIERS, _CERTAIN_SHARE * len(poses[-1].points))
 
-    poses = run_in_turn(job, _STARTS * len(scales), _PAIR_COST * count**2, workers, is_certain)
+    # The first round usually ends the search, and with few corners it spends too long holding the GIL to be shared.
+    cost, first = _PAIR_COST * count**2, len(scales)
+    poses = run_in_turn(job, first, cost, workers if cost > _LEAST_SHARED else 1, is_certain)
+    if not is_certain(poses):
+        poses += run_in_turn(lambda turn: job(first + turn), (_STARTS - 1) * first, cost, workers, is_certain)
     return max(poses, key=lambda each: each.inliers)
 
 

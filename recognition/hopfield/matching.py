@@ -9,7 +9,7 @@ from recognition.hopfield import search
 from recognition.hopfield.comparisons import Comparisons, Problem, read_problem
 from recognition.hopfield.descent import UNMATCHED
 from recognition.hopfield.energies import as_coefficients
-from recognition.hopfield.measures import LANES, padded
+from recognition.hopfield.measures import LANES, LINEAR, padded
 from recognition.hopfield.pairs import Pairs, Quantity, cost_of, lay_out, summed_similarity
 from recognition.hopfield.search import PARTIAL_PENALTY, STARTS, Found
 from tropical.runtime import checks, threads
@@ -17,6 +17,7 @@ from tropical.runtime.checks import Array
 from tropical.runtime.streams import Seed, draw_key
 
 MOST_STARTS = 10**6
+_TIE = 1e-9
 
 
 def match(
@@ -32,7 +33,7 @@ def match(
 
     With S the weighted mean of (f + 1)/2 over the binary comparisons and W their total weight, this
     maximises F = Σ_{i<j matched} (S − ρ) + Σ n₁C¹/(2W). Small problems, and those with only unary
-    comparisons, are solved exactly.
+    comparisons, are solved exactly. Among perfect matches, the one with the least differences wins.
 
     Parameters
     ----------
@@ -143,6 +144,24 @@ def as_flag(name: str, value: object) -> bool:
 
 
 def _best(problem: Problem, unary: Array, partial: bool, starts: int, key: np.uint64, workers: int | None) -> Found:
+    """The best state. Where all its pairs agree fully, others may too, and the closest fit should win the tie."""
+    found = _searched(problem, unary, partial, starts, key, workers)
+    sharp = [each._replace(measure=each.measure._replace(shape=LINEAR, low=0.0)) for each in problem.binary]
+    is_sharp = all(new.measure == old.measure for new, old in zip(sharp, problem.binary, strict=True))
+    if is_sharp or not mean_similarity(problem, found.assignment) >= 1 - _TIE:
+        return found
+    pairs = lay_out(sharp, problem.rows, problem.columns, problem.multiplies)
+    closest = _searched(problem._replace(binary=sharp, pairs=pairs), unary, partial, starts, key, workers).assignment
+
+    def score(assignment: Array) -> float:
+        (rows,) = np.nonzero(assignment != UNMATCHED)
+        each_pair = mean_similarity(problem, assignment) - PARTIAL_PENALTY * partial
+        return math.comb(len(rows), 2) * each_pair + float(unary[rows, assignment[rows]].sum())
+
+    return found._replace(assignment=closest) if score(closest) >= score(found.assignment) - _TIE else found
+
+
+def _searched(problem: Problem, unary: Array, partial: bool, starts: int, key: np.uint64, workers: int | None) -> Found:
     threads.worker_count(workers, 0)
     allowed = np.flatnonzero(np.isfinite(unary[:1]))
     if not len(allowed):
@@ -151,17 +170,17 @@ def _best(problem: Problem, unary: Array, partial: bool, starts: int, key: np.ui
         return search.best_without_pairs(unary, partial)
     penalty = PARTIAL_PENALTY if partial else 0.0
 
-    def searched(quantities: list[Quantity], pairs: Pairs, gains: Array) -> Found:
+    def best_of(quantities: list[Quantity], pairs: Pairs, gains: Array) -> Found:
         rarity = search.rarity_of(quantities, len(gains))
         return search.best_state(search.new_search(pairs, gains, rarity, penalty, starts, key), workers)
 
     if problem.rows <= len(allowed):
-        return searched(problem.binary, problem.pairs, unary)
+        return best_of(problem.binary, problem.pairs, unary)
     # A start needs its first rows to be present, and F is symmetric, so look for the scene in the larger model.
     turned = [each._replace(model=each.scene[np.ix_(allowed, allowed)], scene=each.model) for each in problem.binary]
     gains = padded("the neurons", (len(allowed), problem.rows), -np.inf)
     gains[:, : problem.rows] = unary[:, allowed].T
-    score, owners = searched(turned, lay_out(turned, len(allowed), problem.rows, problem.multiplies), gains)
+    score, owners = best_of(turned, lay_out(turned, len(allowed), problem.rows, problem.multiplies), gains)
     assignment = np.full(problem.rows, UNMATCHED)
     assignment[owners[owners != UNMATCHED]] = allowed[owners != UNMATCHED]
     return Found(score, assignment)

@@ -68,7 +68,7 @@ class Search(NamedTuple):
         scores, error = [each.score for each in found], len(self.unary) * self.rounding
         best = max(scores)
         repeats = sum(score >= best - error for score in scores)
-        astray = sum(score < best - _CLEARLY * best - error for score in scores)
+        astray = sum(score < best - _CLEARLY * abs(best) - error for score in scores)
         return repeats >= min(_ROUND + astray, _MOST_REPEATS) or best >= self.perfect - error
 
 

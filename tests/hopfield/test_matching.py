@@ -20,6 +20,13 @@ def test_a_jittered_model_matches_at_least_as_well_as_the_truth(rows, columns, j
     assert result.energy <= hopfield.energy(hopfield.compare(**oracles.by_distance(model, scene, jitter)), truth) + 1e-9
 
 
+@pytest.mark.parametrize("partial", [False, True])
+def test_an_exact_copy_beats_near_ones_within_the_tolerance(partial):
+    model, scene, truth = oracles.planted(3, 10, 30)
+    scene = np.vstack([scene, *(scene + np.random.default_rng(0).uniform(-0.003, 0.003, (2, 30, 2)))])
+    assert_array_equal(hopfield.match_points(model, scene, tolerance=0.01, partial=partial, rng=0).assignment, truth)
+
+
 def test_memory_grows_only_with_the_scenes_pairs():
     model, scene, _ = oracles.planted(0, 100, 1000)
     hopfield.match_points(model[:5], scene[:50], tolerance=0.002)
