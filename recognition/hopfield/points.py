@@ -129,7 +129,11 @@ def p_value(
 
     own_search = planned(0)
     score = search.best_state(own_search, workers).score
-    as_good = sum(run_in_turn(lambda turn: search.reaches(planned(turn + 1), score), decoys, own_search.cost, workers))
+    as_good = sum(
+        run_in_turn(
+            lambda turn: search.reaches(planned(turn + 1), score), decoys, search.ROUND * own_search.cost, workers
+        )
+    )
     return xr.DataArray((1 + as_good) / (1 + decoys), name="p_value", attrs=attrs)
 
 

@@ -19,7 +19,7 @@ STARTS = 32
 PARTIAL_PENALTY = 0.5
 # The best score must appear in a whole round, and once more for each start that ends clearly below it, up
 # to a limit: where starts go astray, several can agree on the same wrong answer.
-_ROUND, _MOST_REPEATS, _CLEARLY = 4, 8, 0.01
+ROUND, _MOST_REPEATS, _CLEARLY = 4, 8, 0.01
 # States for each column while few rows are matched, round by round: only hard problems pay for a broad beam.
 BREADTHS = (2.0, 2.0, 4.0, 8.0, 16.0)
 _WIDE_DEPTH = 3
@@ -69,7 +69,7 @@ class Search(NamedTuple):
         best = max(scores)
         repeats = sum(score >= best - error for score in scores)
         astray = sum(score < best - _CLEARLY * abs(best) - error for score in scores)
-        return repeats >= min(_ROUND + astray, _MOST_REPEATS) or best >= self.perfect - error
+        return repeats >= min(ROUND + astray, _MOST_REPEATS) or best >= self.perfect - error
 
 
 def unary_gains(problem: Problem) -> Array:
@@ -141,7 +141,7 @@ def one_start(search: Search, start: int) -> Job[Found]:
     pairs, unary, rows = search.pairs, search.unary, len(search.unary)
     choices = max(_CHOICES[start % len(_CHOICES)], search.columns // _COLUMNS_PER_CHOICE)
     order = beam.row_order(search.rarity, search.anchors[start], choices, search.key, start)
-    widths, rules = search.widths[min(start // _ROUND, len(search.widths) - 1)], search.rules[start % len(search.rules)]
+    widths, rules = search.widths[min(start // ROUND, len(search.widths) - 1)], search.rules[start % len(search.rules)]
     states, cursor = beam.new_beam(order, widths, unary.shape[1]), beam.START
     cost = cost_of(pairs)
     budget = int(threads.LONGEST_CALL / (2 * cost))
@@ -166,7 +166,7 @@ def reaches(search: Search, score: float) -> Job[bool]:
         best = _best(found).score
         if best >= score - len(search.unary) * search.rounding:
             return True
-        if search.is_settled(found) or (len(found) >= _ROUND and best < score / 2):
+        if search.is_settled(found) or (len(found) >= ROUND and best < score / 2):
             break
     return False
 
