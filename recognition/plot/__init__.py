@@ -1,7 +1,17 @@
 """Figures. Each function returns a matplotlib `Figure`, ready for `savefig`, and opens no window."""
 
 from recognition.plot.colors import color_experiment, color_recall
+from recognition.plot.matches import energy_history, match
 from recognition.plot.memories import experiment, sheet
 from recognition.plot.noises import profile, signed_distance
 
-__all__ = ["color_experiment", "color_recall", "experiment", "profile", "sheet", "signed_distance"]
+__all__ = [
+    "color_experiment",
+    "color_recall",
+    "energy_history",
+    "experiment",
+    "match",
+    "profile",
+    "sheet",
+    "signed_distance",
+]
