@@ -2,6 +2,7 @@
 
 import doctest
 import importlib
+import inspect
 import pkgutil
 import re
 from pathlib import Path
@@ -48,3 +49,14 @@ def test_page_examples(page):
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\(([\w./-]+)(?:#[\w-]+)?\)", page.read_text(encoding="utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+PUBLIC = [tropical, noise, recognition, *filter(inspect.ismodule, map(vars(recognition).get, recognition.__all__))]
+
+
+@pytest.mark.parametrize("module", PUBLIC, ids=lambda module: module.__name__)
+def test_the_reference_lists_every_public_name(module):
+    sections = (ROOT / "docs" / "api.md").read_text(encoding="utf-8").split("\n## ")
+    (section,) = (each for each in sections if f"`{module.__name__}`" in each.partition("\n")[0])
+    names = [name for name in module.__all__ if not inspect.ismodule(getattr(module, name))]
+    assert [name for name in names if not re.search(rf"`{name}[`(]", section)] == []
