@@ -27,11 +27,12 @@ def as_patterns(name: str, value: Any, *, ndim: int | None = None) -> xr.DataArr
     """A copy of `value` over (pattern, ...), keeping its labels if it has any. `ndim` is that of one pattern."""
     if checks.is_labeled(value):
         value = value.transpose("pattern", ..., missing_dims="ignore")
-        require_free(name, value.dims[1:], "sample")
+        require_free(name, value.dims[1:], "sample", "label")
     array = checks.real_array(name, value)
     if not array.ndim or not array.size or (ndim is not None and array.ndim != ndim + 1):
         axes = ", ".join(_DEFAULT_DIMS[ndim]) if ndim else "..."
         raise ValueError(f"{name} has shape {array.shape}; it must be a non-empty stack, (pattern, {axes})")
+    checks.fits_in_memory(f"a memory of {name}, of shape {array.shape},", 2 * array.nbytes)
     checks.finite(name, array)
     array = array != 0 if array.dtype == bool else checks.plain(array).copy()
     dims: Sequence[Hashable] = _DEFAULT_DIMS.get(array.ndim - 1, [f"axis_{k}" for k in range(array.ndim - 1)])
@@ -71,7 +72,9 @@ def as_labels(name: str, value: Any, count: int, items: str = "patterns") -> Arr
     is_text = count > 0 and isinstance(entries[0], str)
     for index, entry in enumerate(entries):
         if not isinstance(entry, str if is_text else int | float | np.number | np.bool_) or entry != entry:
-            raise TypeError(f"{name} has {entry!r} at position {index}; labels must be all strings or all numbers")
+            raise TypeError(
+                f"{name} has {entry!r} at position {index}; labels must be all strings or all numbers, none NaN"
+            )
     labels = np.array(entries)
     if labels.dtype.kind == "O" or labels.tolist() != entries:
         raise ValueError(f"{name} cannot be held exactly in one array of {labels.dtype}; make them plain strings")
@@ -185,6 +188,8 @@ def as_inputs(name: str, value: Any, patterns: xr.DataArray) -> tuple[Array, Sam
     dims, shape = patterns.dims[1:], patterns.shape[1:]
     if checks.is_labeled(value):
         value = aligned(name, value, "the memory", patterns, dims)
+    elif isinstance(value, list | tuple) and all(map(checks.is_labeled, value)):
+        value = [aligned(name, each, "the memory", patterns, dims) for each in value]
     array = checks.real_array(name, value)
     if array.shape != shape and array.shape[1:] != shape:
         raise ValueError(

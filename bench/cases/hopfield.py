@@ -59,6 +59,16 @@ def points(context: Context, rows: int, columns: int, jitter: float) -> Contest:
     )
 
 
+@case("hopfield match_points {rows} in {columns}, peer's own builder", target=50, rows=50, columns=100, jitter=0.01)
+def points_by_builder(context: Context, rows: int, columns: int, jitter: float) -> Contest:
+    model, scene, task = planted(context, rows, columns, jitter)
+    return Contest(
+        lambda workers: hopfield.match_points(model, scene, tolerance=jitter, rng=0, workers=workers),
+        {"pygmtools IPFP": partial(matching.by_pygmtools, task, "ipfp", "pygmtools")},
+        as_accurate(task),
+    )
+
+
 @case("hopfield match_points 100 in 1,000")
 def many_points(context: Context) -> Contest:
     """The peers' matrix would take 40 GB, so the rival aligns every pair that could match one long pair."""

@@ -18,6 +18,7 @@ from tropical.runtime.checks import Array
 Comparisons: TypeAlias = xr.Dataset | Iterable[xr.Dataset]
 SIDES = ("model", "scene")
 _LARGEST = 1e300  # differences must not overflow
+_LIGHTEST = 1e-100  # of the heaviest weight; dividing by a lighter one could overflow
 _COPIES = 3  # of a matrix, on its way to compiled code
 
 
@@ -181,8 +182,11 @@ def _quantity(name: str, comparison: Any, coords: dict[str, Any]) -> Quantity:
             given = comparison[f"{side}_values"]
             wanted = xr.DataArray(labels := coords.setdefault(side, given[side].values), {side: labels})
             for dim in given.dims:
-                given = matched(name, given, dim, "an earlier comparison", wanted, side)
-        sides.append(_values(f"{name}'s {side}", given.values))
+                given = matched(name, given, dim, "the first comparison", wanted, side)
+        values = given.transpose(side, ..., missing_dims="ignore").values
+        if values.ndim == 2 and values.diagonal().any():
+            raise ValueError(f"{name}'s {side} has lost its zero diagonal; select the same {side!r} and 'other_{side}'")
+        sides.append(_values(f"{name}'s {side}", values))
     _same_kind(*sides)
     attrs = comparison.attrs
     function = as_measure(*map(attrs.get, Measure._fields))
@@ -196,7 +200,9 @@ def new_problem(quantities: list[Quantity], coords: dict[str, Any], multiplies: 
     heaviest = max(each.weight for each in quantities)
     if not heaviest:
         raise ValueError("every comparison has weight 0; at least one weight must be above 0")
-    weighted = [each._replace(weight=each.weight / heaviest) for each in quantities if each.weight]
+    weighted = [
+        each._replace(weight=each.weight / heaviest) for each in quantities if each.weight > _LIGHTEST * heaviest
+    ]
     vectors, binary = ([each for each in weighted if each.model.ndim == ndim] for ndim in (1, 2))
     binary_weight = sum(each.weight for each in binary)
     whole = 2 * sum(each.weight for each in vectors) + binary_weight

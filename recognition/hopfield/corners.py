@@ -16,6 +16,7 @@ _BLUR, _WINDOW, _DIRECTION_BLUR = 1.0, 2.0, 4.0
 _SPACING = 4.0
 _MARGIN = 6.0  # nearer to the border, the response depends on what was cut away
 _FAINTEST = 1e-4  # of the strongest response; below it lie rounding and the steps of straight edges
+_HOT_ROWS = 24  # the rows of strongest response, which one hot pixel can fill, do not count for that
 _DIFFERENCE_VARIANCE = 1 / 3  # the blur of a central difference, which does not follow the scale
 _REACH = 3  # standard deviations of a Gaussian
 _PIXEL_COST = 3.0  # nanoseconds
@@ -50,7 +51,8 @@ def find_corners(image: Array, count: int, scale: float = 1.0, workers: int | No
         return Corners(np.empty((0, 2)), np.empty(0))
     blur = math.sqrt(max((_BLUR**2 + _DIFFERENCE_VARIANCE) / scale**2 - _DIFFERENCE_VARIANCE, 0))
     response = shi_tomasi(image, blur, _WINDOW / scale, workers)
-    faintest = _FAINTEST * max(float(response[margin:-margin, margin:-margin].max()), _FAINTEST**2)
+    by_row = np.sort(response[margin:-margin, margin:-margin].max(axis=1))
+    faintest = _FAINTEST * max(float(by_row[-_HOT_ROWS:][0]), _FAINTEST * float(by_row[-1]), _FAINTEST**2)
     is_peak = np.zeros(image.shape, bool)
 
     def mark(start: int, stop: int) -> None:

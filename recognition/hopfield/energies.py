@@ -10,12 +10,13 @@ from numpy.typing import ArrayLike
 
 from recognition.hopfield.comparisons import SIDES, Comparisons, Problem, read_problem
 from recognition.hopfield.descent import UNMATCHED
-from recognition.hopfield.measures import LANES, padded, read, total, zeros
+from recognition.hopfield.measures import LANES, padded, read, zeros
 from recognition.hopfield.support import NO_PREFIXES, neuron_cost, sorted_prefixes, support_of
 from tropical.labels import matched
 from tropical.runtime import checks, threads
 from tropical.runtime.checks import Array
 from tropical.runtime.compiling import compiled
+from tropical.runtime.floats import lane_sum
 from tropical.runtime.vectors import store
 
 Settings = TypeVar("Settings", bound=tuple[Any, ...])
@@ -172,9 +173,9 @@ def into_gradient(unary: Array, weight: float, five: Five, columns: int, state: 
             v = read(state, (i, k))
             row_sum, unary_sum = row_sum + v, unary_sum + v * read(unary, (i, k))
             store(column_sums, k, read(column_sums, k) + v, LANES)
-        row_sums[i] = total(row_sum)
+        row_sums[i] = lane_sum(row_sum)
         whole += row_sums[i]
-    shared, quadratic, sums = total(unary_sum), zeros(), 0.0
+    shared, quadratic, sums = lane_sum(unary_sum), zeros(), 0.0
     for i in range(len(state)):
         row_gap = 1 - row_sums[i]
         sums += b * row_gap * row_gap
@@ -188,4 +189,4 @@ def into_gradient(unary: Array, weight: float, five: Five, columns: int, state: 
             store(field, (i, k), 2.0 * (half - b * row_gap - d * (1.0 - column_sum)), LANES)
     for k in range(columns):
         sums += d * (1 - column_sums[k]) * (1 - column_sums[k])
-    return total(quadratic) + sums
+    return lane_sum(quadratic) + sums

@@ -21,6 +21,8 @@ from tropical.runtime.streams import Seed, draw_key, item_generator
 
 TEMPLATE_CORNERS = 30
 LEAST_INLIERS = 10
+_BEYOND_CHANCE = 20  # inliers
+_LEAST_CORRELATION, _SAMPLED_SIDE = 0.55, 96
 _DISTANCE = Measure(LINEAR, 1.0, 4.0, np.inf)
 _ANGLE = Measure(LINEAR, 0.125, 0.5, 2 * np.pi)
 _MEASURES = np.array([(*each, 0.25) for each in (_DISTANCE, _ANGLE, _ANGLE, _ANGLE)])
@@ -65,7 +67,7 @@ def locate(
 ) -> xr.Dataset:
     """Find a template in an image, at any position and angle and within a range of scales.
 
-    Only the positions and gradient directions of corners are compared, never the pixels around them.
+    The positions and gradient directions of corners find the pose. Pixels serve only to confirm a weak one.
 
     Parameters
     ----------
@@ -79,7 +81,7 @@ def locate(
     Returns
     -------
     Dataset
-        `found` says that at least 10 `inliers` agree on a pose. `transform` is then the 3×3 matrix
+        `found` says that 20 `inliers` agree on a pose, or 10 and the pixels. `transform` is then the 3×3 matrix
         from the template's (x, y, 1) to the image's, with its `scale` and `angle` in radians; they are
         NaN otherwise. `template_points` and `image_points` are the inliers, over (corner, axis).
 
@@ -96,8 +98,10 @@ def locate(
     corners = usual if corners is None else checks.integer("corners", corners, least=LEAST_INLIERS)
     threads.worker_count(workers, 0)
     scene = find_corners(image, corners, workers=workers if image.size > _LEAST_SHARED_PIXELS else 1)
-    pose = _best_pose(template, scene, tried, key, workers)
-    found, kept = pose.inliers >= LEAST_INLIERS, pose.assignment != UNMATCHED
+    poses = sorted(_poses(template, scene, tried, key, workers), key=lambda each: -each.inliers)
+    confirmed = next((each for each in poses if _is_confirmed(each, template, image)), None)
+    found, pose = confirmed is not None, confirmed or poses[0]
+    kept = pose.assignment != UNMATCHED
     transform = pose.transform if found else _NO_POSE.transform.copy()
     variables = {
         "found": found,
@@ -120,11 +124,11 @@ def _scales(given: Any) -> Array:
     return np.geomspace(least, most, 1 + math.ceil(math.log(most / least, _SCALE_STEP)))
 
 
-def _best_pose(template: Array, scene: Corners, scales: Array, key: np.uint64, workers: int | None) -> Pose:
+def _poses(template: Array, scene: Corners, scales: Array, key: np.uint64, workers: int | None) -> list[Pose]:
     """Give each scale one start in turn, from the middle one outwards, until a pose leaves no doubt."""
     count = len(scene.points)
     if count < LEAST_INLIERS:
-        return _NO_POSE
+        return [_NO_POSE]
     checks.fits_in_memory(f"the pairs of {count:,} corners", _PAIR_BYTES * count**2, "ask for fewer corners")
     table, order = _relations(scene, 1.0), np.argsort(abs(np.arange(len(scales)) - len(scales) // 2), kind="stable")
 
@@ -162,7 +166,21 @@ def _best_pose(template: Array, scene: Corners, scales: Array, key: np.uint64, w
     poses = run_in_turn(job, first, cost, workers if cost > _LEAST_SHARED else 1, is_certain)
     if not is_certain(poses):
         poses += run_in_turn(lambda turn: job(first + turn), (_STARTS - 1) * first, cost, workers, is_certain)
-    return max(poses, key=lambda each: each.inliers)
+    return poses
+
+
+def _is_confirmed(pose: Pose, template: Array, image: Array) -> bool:
+    """Whether enough corners agree. In print and other regular scenes a dozen do by chance, so pixels must too."""
+    if not LEAST_INLIERS <= pose.inliers < _BEYOND_CHANCE:
+        return pose.inliers >= _BEYOND_CHANCE
+    from scipy import ndimage
+
+    steps = [-(-side // _SAMPLED_SIDE) for side in template.shape]
+    y, x = np.mgrid[: len(template) : steps[0], : template.shape[1] : steps[1]].reshape(2, -1)
+    landed = (pose.transform[:2, :2] @ [x, y] + pose.transform[:2, 2:])[::-1]
+    seen = ndimage.map_coordinates(image, landed, order=1, cval=np.nan)
+    own, other = (each[~np.isnan(seen)] - each[~np.isnan(seen)].mean() for each in (template[y, x], seen))
+    return bool(own @ other > _LEAST_CORRELATION * np.sqrt((own @ own) * (other @ other)))
 
 
 def _relations(corners: Corners, scale: float) -> Array:

@@ -119,7 +119,8 @@ def match_all(
     starts, key = checks.integer("starts", starts, least=1, most=MOST_STARTS), draw_key(rng)
     unary, perfect = search.unary_gains(problem), _perfect_score(problem)
     copies: list[Found] = []
-    while (found := _best(problem, unary, True, starts, key, workers)).score > threshold * perfect and perfect:
+    least = min(threshold, 1 - 1e-9) * perfect  # so that a perfect copy passes any threshold
+    while (found := _best(problem, unary, True, starts, key, workers)).score > least and perfect:
         copies.append(found)
         unary[:, found.assignment[found.assignment != UNMATCHED]] = -np.inf
     copies.sort(key=lambda each: -each.score)

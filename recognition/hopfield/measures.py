@@ -8,7 +8,8 @@ import numpy as np
 from tropical.runtime import checks, threads
 from tropical.runtime.checks import Array
 from tropical.runtime.compiling import compiled, inlined
-from tropical.runtime.vectors import Vector, bits, cast, greater, lane, lesser, load, select, shifted, store, vector
+from tropical.runtime.floats import absolute, lane_sum
+from tropical.runtime.vectors import Vector, bits, cast, greater, lesser, load, select, store, vector
 
 SHAPES = ("sign", "linear", "sigmoid")
 SIGN, LINEAR, SIGMOID = range(len(SHAPES))
@@ -20,7 +21,6 @@ _VALUE_COST = 2.0  # nanoseconds
 _SATURATED = 40.0  # beyond this, the logistic function is 0 or 1 to double precision
 _HALVINGS = 7
 _TAYLOR = tuple(1 / math.factorial(power) for power in range(12, -1, -1))
-_NEWTON_STEPS = 4
 
 
 class Measure(NamedTuple):
@@ -79,18 +79,9 @@ def read(array: Array, index: Any) -> Vector:
 
 
 @inlined
-def total(values: Vector) -> float:
-    """The sum of the lanes."""
-    values += shifted(values, -8)
-    values += shifted(values, -4)
-    values += shifted(values, -2)
-    return lane(values, 0) + lane(values, 1)
-
-
-@inlined
 def logistic(x: Vector) -> Vector:
-    """1/(1 + e⁻ˣ) to 13 digits, and exactly 0 for NaN and below −40. Vectors have neither exp nor division."""
-    size = greater(x, 0.0 - x)
+    """1/(1 + e⁻ˣ) to 13 digits, and exactly 0 for NaN and below −40. Vectors have no exp."""
+    size = absolute(x)
     if not bits(size < _SATURATED):
         return select(x > 0.0, cast(x, 1.0), 0.0)
     small, power = lesser(size, _SATURATED) * -(0.5**_HALVINGS), zeros()
@@ -98,16 +89,13 @@ def logistic(x: Vector) -> Vector:
         power = power * small + coefficient
     for _ in range(_HALVINGS):
         power *= power
-    inverse = 16 / 17 - 8 / 17 * power  # the line nearest to 1/(1 + power)
-    for _ in range(_NEWTON_STEPS):
-        inverse *= 2.0 - (1.0 + power) * inverse
-    return select(x > -_SATURATED, select(x < 0.0, power * inverse, lesser(inverse, 1.0)), 0.0)
+    return select(x > -_SATURATED, select(x < 0.0, power, 1.0) / (1.0 + power), 0.0)
 
 
 @inlined
 def similarity(difference: Vector, shape: float, low: float, high: float, period: float) -> Vector:
     """s for differences of less than one period, and 0 for NaN."""
-    d = greater(difference, 0.0 - difference)
+    d = absolute(difference)
     d = lesser(period - d, d)
     if shape == SIGN:
         return select(d < high, cast(d, 1.0), 0.0)
@@ -126,4 +114,4 @@ def _fill(differences: Array, measure: Measure, out: Array) -> bool:
         s = similarity(difference, measure.shape, measure.low, measure.high, measure.period)
         store(out, k, 2.0 * s - 1.0, len(out) - k)
         spoiled += difference * 0.0
-    return total(spoiled) == 0
+    return lane_sum(spoiled) == 0

@@ -73,6 +73,7 @@ def match_points(
     if method == "beam":
         return matched_once(problem, partial, starts, rng, workers, method=method, tolerance=tolerance)
     as_flag("partial", partial)
+    checks.integer("starts", starts, least=1, most=MOST_STARTS)
     return annealed(problem, None, None, rng, workers).assign_attrs(method=method, tolerance=tolerance)
 
 
@@ -89,6 +90,8 @@ def p_value(
 
     Clutter alone gives a high `similarity` when it is dense, so no fixed score shows that an object is
     there. This matches the model partially, and then random decoys with as many points and the same covariance.
+    Decoys are spread evenly, so if model and scene both lie on a curve, a grid or in tight clusters, that
+    likeness alone gives a small value.
 
     Parameters
     ----------
@@ -111,7 +114,7 @@ def p_value(
     tolerance, key = checks.positive("tolerance", tolerance), draw_key(rng)
     decoys = checks.integer("decoys", decoys, least=1, most=MOST_STARTS)
     threads.worker_count(workers, 0)
-    points, other = sorted(_read_points(model, scene, tolerance), key=len)  # F is symmetric
+    points, other = sorted(map(_distinct, _read_points(model, scene, tolerance)), key=len)  # F is symmetric
     problem = _by_distance(points, other, {})
     attrs = {"tolerance": tolerance, "decoys": decoys}
     if problem.rows < 3:  # the covariance fixes the shape, so every decoy would be the model
@@ -135,6 +138,11 @@ def p_value(
         )
     )
     return xr.DataArray((1 + as_good) / (1 + decoys), name="p_value", attrs=attrs)
+
+
+def _distinct(points: Array) -> Array:
+    """Each point once, in order. A repeat would count as evidence that no decoy has."""
+    return points[np.sort(np.unique(points, axis=0, return_index=True)[1])] if points.size else points
 
 
 def _decoy(points: Array, generator: np.random.Generator) -> Array:
@@ -166,7 +174,16 @@ def _read_points(model: Any, scene: Any, tolerance: float) -> list[Array]:
         )
         needed = f"no coordinate may exceed {_FARTHEST:g} times the tolerance, {tolerance:g}"
         checks.refuse_where(side, points, abs(points) > _FARTHEST * tolerance, needed)
-    return [(points - points[:1]) / tolerance for points in sets]
+    return [
+        _centered(np.asarray(given).reshape(each.shape)) / tolerance
+        for given, each in zip((model, scene), sets, strict=True)
+    ]
+
+
+def _centered(points: Array) -> Array:
+    """Floats about the median, which a stray point does not move. Integers, such as timestamps, are moved exactly."""
+    exact = points.astype(object if points.dtype.kind in "iu" and points.itemsize == 8 else float)
+    return (exact - np.sort(exact, axis=0)[len(exact) // 2 :][:1]).astype(float)
 
 
 def _by_distance(model: Array, scene: Array, coords: dict[str, Any]) -> Problem:

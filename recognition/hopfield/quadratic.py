@@ -122,6 +122,8 @@ def _square(name: str, given: Any) -> tuple[Array, Array | None]:
 
 
 def _linear(given: Any, shape: tuple[int, int], labels: dict[str, Array | None]) -> Array:
+    if checks.is_labeled(given) and given.dims == ("column", "row"):
+        given = given.T
     if checks.is_labeled(given) and given.shape == shape:
         for dim, owner, (name, each) in zip(given.dims, "ab", labels.items(), strict=True):
             if each is not None:

@@ -13,11 +13,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from recognition.hopfield.measures import LANES, padded, read, total, zeros
+from recognition.hopfield.measures import LANES, padded, read, zeros
 from recognition.hopfield.turns import Job
 from tropical.runtime import threads
 from tropical.runtime.checks import Array
 from tropical.runtime.compiling import compiled, inlined
+from tropical.runtime.floats import lane_sum
 from tropical.runtime.streams import below, item_generator, stream, uniform
 
 # Temperatures, in the mean |Δ| of a random swap. Runs take turns to start hotter, as a few large entries
@@ -104,7 +105,7 @@ def _change(instance: Instance, walk: Walk, r: int, s: int) -> float:
             sums += (read(a, (d, own, k)) - read(a, (d, other, k))) * (read(c, (d, there, k)) - read(c, (d, here, k)))
         if s < rows:
             change += a[d, own, other] * (c[d, here, other] + c[d, there, own])
-    return change + total(sums)
+    return change + lane_sum(sums)
 
 
 @inlined

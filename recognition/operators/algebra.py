@@ -116,7 +116,9 @@ class Operator(ABC):
         return (-self).__radd__(other)
 
     def __truediv__(self, other: float) -> "Operator":
-        return self * (1 / checks.number("the divisor", other))
+        if not checks.number("the divisor", other):
+            raise ValueError("the divisor is 0; an operator can be divided by any other number")
+        return self * (1 / other)
 
     def __pow__(self, exponent: int) -> "Operator":
         return from_terms(polynomials.power(self.terms, checks.integer("the power", exponent, most=_HIGHEST_POWER)))

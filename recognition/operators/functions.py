@@ -54,7 +54,7 @@ class Custom(Base):
         labels = reference.categories[reference.codes]
         labels.flags.writeable = False
         result = self.f(reference.table.values, labels, objects)
-        if isinstance(result, pd.DataFrame) and not isinstance(result.columns, pd.RangeIndex):
+        if isinstance(result, pd.DataFrame) and list(result.columns) != list(range(result.shape[1])):
             result = xr.DataArray(result.to_numpy(), {"category": result.columns.to_numpy()}, ("object", "category"))
         if checks.is_labeled(result) and "category" in result.dims:
             wanted = xr.DataArray(reference.categories, {"category": reference.categories}, "category")

@@ -1,5 +1,6 @@
 """Learning the weights of an operator polynomial, and recalling with it."""
 
+import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -16,6 +17,8 @@ from recognition.operators.softmax import Fit, cross_entropy, minimize, softmax
 from recognition.operators.tables import as_objects
 from tropical.runtime import checks, streams, threads
 from tropical.runtime.checks import Array
+
+_ENOUGH_TO_TELL = 20  # held-out objects
 
 
 def learn(
@@ -93,6 +96,9 @@ def _fit_weights(terms: Array, codes: Array) -> Fit:
         return entropy + w @ w / 2, step * (flat @ gradient.ravel() + w)
 
     fit = minimize("the fit of the weights", loss, len(terms), least=0)
+    is_hopeless = (terms.sum(axis=0).argmax(axis=0) == codes).mean() < 0.25 / terms.shape[1]
+    if not fit.solution.any() and is_hopeless and len(codes) >= _ENOUGH_TO_TELL:
+        warnings.warn("the operators predict far worse than chance, and no weight may be negative", stacklevel=3)
     return fit._replace(solution=step * fit.solution)
 
 

@@ -47,6 +47,11 @@ def as_table(name: str, value: Any, *, labels: Any = None) -> Table:
 
 def as_objects(name: str, value: Any, like: Table, owner: str) -> Table:
     """`value` as one object or a table of them, with the columns of `like`, which belongs to `owner`."""
+    if checks.is_labeled(value) and value.ndim == 2 and like.columns:
+        # The axis that holds the columns' names is that of the features, whatever it is called.
+        named = [dim for dim in value.dims if set(map(str, value.indexes.get(dim, ()))) == set(map(str, like.columns))]
+        if len(named) == 1 and like.feature_dim not in value.dims and named[0] not in _ROW_DIMS:
+            like = replace(like, feature_dim=named[0])
     return with_columns(name, _read(name, value, like.feature_dim, _ROW_DIMS), like, owner)
 
 
@@ -105,6 +110,8 @@ def column_names(name: str, labels: Any) -> tuple[str | int, ...]:
 
 
 def _read(name: str, value: Any, feature_dim: Hashable, row_dims: Sequence[Hashable]) -> Table:
+    if isinstance(value, list | tuple) and value and all(map(_is_named_row, value)):
+        value = pd.DataFrame([each.to_series() if checks.is_labeled(each) else each for each in value])
     names, samples = getattr(value, "columns", None), None
     if checks.is_labeled(value) and value.ndim in (1, 2):
         first, last = value.dims[0], value.dims[-1]
@@ -122,6 +129,10 @@ def _read(name: str, value: Any, feature_dim: Hashable, row_dims: Sequence[Hasha
     columns = None if names is None else column_names(name, names)
     values = _as_numbers(name, np.atleast_2d(array), columns or range(array.shape[-1]))
     return Table(values, columns, feature_dim, samples or Samples(array.ndim == 1, {}))
+
+
+def _is_named_row(value: Any) -> bool:
+    return isinstance(value, pd.Series) or (checks.is_labeled(value) and value.ndim == 1)
 
 
 def _entries(name: str, value: Any) -> Array:
@@ -142,6 +153,7 @@ def _entries(name: str, value: Any) -> Array:
 def _as_numbers(name: str, array: Array, columns: Sequence[Hashable]) -> Array:
     if array.dtype.kind not in "biuf":
         array = _from_objects(name, array, columns)
+    checks.fits_in_memory(f"{name}, of shape {array.shape},", 8 * array.size)
     values = checks.plain(array != 0 if array.dtype == bool else array, np.float64)
     if values.size and not -LARGEST <= values.min() <= values.max() <= LARGEST:
         row, j = np.argwhere(~(np.abs(values) <= LARGEST))[0]

@@ -67,6 +67,11 @@ def voting(
     mismatches = checks.integer("mismatches", mismatches)
     if mismatches and k is None and share is None:
         raise ValueError(f"mismatches is {mismatches}; it needs support sets of one size, so give k or share")
+    if isinstance(object_weights, pd.Series) or (checks.is_labeled(object_weights) and object_weights.indexes):
+        raise TypeError(
+            "object_weights has an index, but an operator is not tied to one reference; put the weights in the order "
+            "of the reference's rows, and pass their to_numpy()"
+        )
     return Voting(
         _per_feature("epsilon", epsilon),
         None if k is None else checks.integer("k", k, least=1),
@@ -90,7 +95,7 @@ def _amounts(name: str, value: Any) -> tuple[float, ...]:
 def _per_feature(name: str, value: Any) -> PerFeature:
     if checks.is_labeled(value) and value.ndim == 1 and value.dims[0] in value.indexes:
         value = value.to_series()
-    if isinstance(value, Mapping) or (isinstance(value, pd.Series) and not isinstance(value.index, pd.RangeIndex)):
+    if isinstance(value, Mapping | pd.Series):
         names = map(str, column_names(name, value.keys()))
         return Bag(zip(names, _amounts(name, [amount for _, amount in value.items()]), strict=True))
     if np.iterable(value) and not isinstance(value, str):
@@ -102,6 +107,8 @@ def _for_columns(name: str, amounts: PerFeature, table: Table) -> Array:
     n = table.values.shape[1]
     if isinstance(amounts, Bag):
         wanted = list(map(str, table.columns or range(n)))
+        if not wanted[0].isdigit() and list(amounts) == list(map(str, range(n))):  # pandas' default index
+            wanted = list(amounts)
         return np.array(list(amounts.values()))[places(name, list(amounts), wanted, "the reference")]
     if isinstance(amounts, tuple) and len(amounts) != n:
         raise ValueError(f"{name} has {len(amounts)} entries for {n} features; each needs one")

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from recognition.hopfield.corners import as_gray
 from recognition.hopfield.points import as_points
 from recognition.plot.figures import ADDED, GREEN, MISSING, PURPLE, literal, new_figure, show_image
+from tropical.labels import matched
 from tropical.runtime import checks
 from tropical.runtime.checks import Array
 
@@ -32,7 +33,7 @@ def match(result: xr.Dataset, model: ArrayLike, scene: ArrayLike) -> "Figure":
     if isinstance(result, xr.Dataset) and "transform" in result:
         return _located(result, as_gray("model", model), as_gray("scene", scene))
     copies = np.atleast_2d(_variable(result, "assignment", "match, match_points, match_all, anneal or locate").values)
-    own, other = _in_plane("model", model), _in_plane("scene", scene)
+    own, other = _in_plane("model", model, result), _in_plane("scene", scene, result)
     if copies.shape[1] != len(own):
         raise ValueError(f"model has {len(own)} points; it must have the result's {copies.shape[1]}")
     checks.refuse_where("result's assignment", copies, copies >= len(other), f"scene has only {len(other)} points")
@@ -74,7 +75,9 @@ def _variable(result: Any, name: str, makers: str) -> xr.DataArray:
     return result[name]
 
 
-def _in_plane(name: str, given: Any) -> Array:
+def _in_plane(name: str, given: Any, result: xr.Dataset) -> Array:
+    if checks.is_labeled(given) and given.ndim and name in result.indexes:
+        given = matched(name, given, given.dims[0], "the result", result[name], name)
     points = as_points(name, given)[:, :2]
     return np.pad(points, ((0, 0), (0, 2 - points.shape[1])))
 

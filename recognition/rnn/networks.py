@@ -4,6 +4,7 @@ from collections.abc import Hashable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from recognition.memories import Samples, samples_of
@@ -41,6 +42,8 @@ class Labels:
 
     def align(self, name: str, value: Any, dims: tuple[str, ...]) -> Any:
         """`value` with its last axes in the order of `dims`, if it has those names, and matched by label."""
+        if self._owners and isinstance(value, pd.Series | pd.DataFrame):
+            value = xr.DataArray(value)
         if not checks.is_labeled(value) or value.ndim < len(dims):
             return value
         if set(dims) <= set(value.dims):

@@ -5,6 +5,7 @@ signal goes, so an event costs O(C + log n).
 """
 
 import functools
+import warnings
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +22,7 @@ from tropical.runtime.streams import Seed, uniform
 WARM_UP = 0.05  # the share of the events that leave the idle start behind, and are not averaged
 
 _EVENT_COST, _CLASS_COST = 80, 4  # nanoseconds
+_EVENTS_TO_TELL = 1000  # for each neuron, before one that is never idle looks overloaded
 _APART = 64  # numbers between two runs' states, so that their threads share no cache line
 
 
@@ -87,6 +89,12 @@ def simulate(
     run(events - int(WARM_UP * events))
     duration = np.where(runs.clock > 0, runs.clock, np.inf)  # with no arrivals, the network is idle for ever
     q, potential = (area[:: runs.spacing] / duration[:, None, None] for area in (runs.share_area, runs.potential_area))
+    if events >= _EVENTS_TO_TELL * n and (always_busy := (q.sum(axis=2) > 1 - 1e-9).any(axis=0)).any():
+        warnings.warn(
+            f"{always_busy.sum()} of {n} neurons were never idle, so they are probably overloaded, and these averages "
+            "depend on the length of the run",
+            stacklevel=2,
+        )
     variables = {
         "q": (STATE_DIMS, q),
         "utilization": (("neuron",), q.sum(axis=2)),
