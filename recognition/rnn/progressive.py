@@ -61,7 +61,7 @@ def recaller(plus: Array, minus: Array) -> rounds.Recaller:
     network = new_network(plus, minus, 0)
     thresholds = len(network.firing) / 4
     each = fixed_point.USUAL_STEPS * fixed_point.step_cost(network, fixed_point.GROUP) / fixed_point.GROUP
-    return rounds.Recaller(lambda inputs: _retrieve(network, inputs), each / 2, thresholds * each, 1)
+    return rounds.Recaller(lambda inputs: _retrieve(network, inputs), each / 8, thresholds * each, 1)
 
 
 def _bands(q: Array) -> Array:

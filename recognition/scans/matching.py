@@ -25,7 +25,7 @@ _SHIFTS = (0, 0), (0, 1), (0, -1), (1, 0), (-1, 0)
 class Matches(NamedTuple):
     """For each crop: the winner, its score, the next score and the canvas that won.
 
-    It is `plausible` if that reading can be a glyph at all, and `decided` if no twin is close behind.
+    It is `plausible` if that reading can be a glyph at all, and `decided` unless it is too close a call.
     """
 
     winner: Array

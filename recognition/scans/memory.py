@@ -162,7 +162,8 @@ def read_crops(
         return _read_by_kernels(memory, crops, workers)
     font, labels = templates.read_font(memory)
     most_doubt = checks.number("memory.attrs['most_doubt']", memory.attrs.get("most_doubt"))
-    matches, accepted = templates.read(font, crops, most_doubt, workers)
+    matches = templates.match_crops(font, crops, workers, most_doubt)
+    accepted = templates.doubt(font, matches) <= most_doubt
     variables = {
         "label": labels[matches.winner],
         "accepted": accepted,

@@ -45,8 +45,10 @@ def read_font(memory: xr.Dataset) -> tuple[Font, Array]:
     return font, templates.labels
 
 
-def match_crops(font: Font, crops: Sequence[Array] | Array, workers: int | None) -> Matches:
-    """Threshold, normalise and score each crop."""
+def match_crops(
+    font: Font, crops: Sequence[Array] | Array, workers: int | None, most_doubt: float | None = None
+) -> Matches:
+    """Threshold, normalise and score each crop. Given `most_doubt`, also retouch those that exceed it."""
     out = matching.new_matches(len(crops))
     pixels = crops.size if isinstance(crops, np.ndarray) else sum(crop.size for crop in crops)
     each = max(pixels // max(len(crops), 1), 1)
@@ -55,7 +57,10 @@ def match_crops(font: Font, crops: Sequence[Array] | Array, workers: int | None)
     def task(start: int, stop: int) -> None:
         for first in range(start, stop, step):
             part = slice(first, min(first + step, stop))
-            matching.match(masks_of(crops[part]), font, Matches(*(column[part] for column in out)))
+            matches = Matches(*(column[part] for column in out))
+            matching.match(masks_of(crops[part]), font, matches)
+            if most_doubt is not None:
+                _retouch(font, crops[part], matches, most_doubt)
 
     threads.run_ranges(task, len(crops), 4000 + each + 3 * font.table.size, workers)
     return out
@@ -72,24 +77,21 @@ def doubt(font: Font, matches: Matches) -> Array:
     )
 
 
-def read(font: Font, crops: Sequence[Array] | Array, most_doubt: float, workers: int | None) -> tuple[Matches, Array]:
-    """Match each crop, and say whether to accept it. A doubtful one is retouched, and must then fit well."""
-    matches = match_crops(font, crops, workers)
-    accepted = doubt(font, matches) <= most_doubt
-    doubtful, scores, plausible = np.flatnonzero(~accepted).tolist(), matches.score.copy(), matches.plausible.copy()
-    step = max(_BATCH_PIXELS // max((crops[s].size for s in doubtful), default=1), 1)
-    for start in range(0, len(doubtful), step):
-        tries = [(s, crop) for s in doubtful[start : start + step] for crop in retouched(crops[s])]
-        again = match_crops(font, [crop for _, crop in tries], workers)
-        doubts = doubt(font, again)
-        for k in np.argsort(-doubts, kind="stable"):  # each crop's best try comes last
-            s = tries[k][0]
-            fits = doubts[k] <= min(most_doubt, _LEAST_DOUBT)
-            if again.plausible[k] and (again.score[k] < _RETOUCH_GAIN * scores[s] or (fits and not plausible[s])):
-                accepted[s] = fits
-                for column, new in zip(matches, again, strict=True):
-                    column[s] = new[k]
-    return matches, accepted
+def _retouch(font: Font, crops: Sequence[Array] | Array, matches: Matches, most_doubt: float) -> None:
+    """Replace each doubtful match by that of a retouched crop, if one is far better. It must fit well to be trusted."""
+    tries = [
+        (s, crop) for s in np.flatnonzero(doubt(font, matches) > most_doubt).tolist() for crop in retouched(crops[s])
+    ]
+    if not tries:
+        return
+    again, source = match_crops(font, [crop for _, crop in tries], 1), [s for s, _ in tries]
+    doubts = doubt(font, again)
+    again.decided[:] &= doubts <= _LEAST_DOUBT
+    is_far_better = again.score < _RETOUCH_GAIN * matches.score[source]
+    counts = again.plausible & (is_far_better | (again.decided & ~matches.plausible[source]))
+    for k in sorted(np.flatnonzero(counts), key=lambda k: -doubts[k]):  # each crop's best try comes last
+        for column, new in zip(matches, again, strict=True):
+            column[source[k]] = new[k]
 
 
 def calibrate(
