@@ -34,7 +34,8 @@ def dense_weights(x: Array, y: Array, kind: str = "min") -> Array:
 @case("lattice.recall {kind} 120x120, one input", kind="letters", count=1)
 @case("lattice.recall {kind} 120x120, one input", target=30, kind="photographs", count=1)
 def factored(context: Context, kind: str, count: int, side: int = 120) -> Contest:
-    patterns, count = patterns_of(context, kind, side), context.count(count, least=60)
+    # The dense rival grows with the side alone, so a larger run takes no more inputs.
+    patterns, count = patterns_of(context, kind, side), min(context.count(count, least=60), count)
     memory, w = lattice.learn(patterns), dense_weights(patterns, patterns)
     inputs = np.concatenate(
         [noise.salt_and_pepper(patterns[s % len(patterns)], 0.1, "subtractive", rng=context.rng) for s in range(count)]
