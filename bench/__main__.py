@@ -3,6 +3,7 @@
 import contextlib
 import os
 import re
+import sys
 import tempfile
 import zlib
 from pathlib import Path
@@ -80,6 +81,8 @@ def main(
                 except (MissingError, ModuleNotFoundError) as error:
                     skipped.append(f"skipped {name}: missing {getattr(error, 'name', error)}")
                 advance(1)
+                if not sys.stderr.isatty():  # no bar shows there
+                    print("done:", name, file=sys.stderr)
 
     if cold:
         arguments = [f"--scale={scale}", *([f"--data={data}"] if data else [])]

@@ -69,6 +69,7 @@ def stopping(context: Context) -> Iterator[Figure]:
         "lattice.recall": lambda n: lattice.recall(lattice.learn(patterns[1:, : 50 * n]), patterns[0, : 50 * n]),
         "experiment": lambda n: recognition.experiment(trials=100 * n),
     }
+    noise.distance_transform(np.ones((1, 10_000)))  # large images have compiled code of their own
     for name, call in calls.items():
         call(20)  # compiles
         yield Figure(f"Ctrl-C during {name}: seconds", seconds_to_stop(functools.partial(call, len(square))), most=2)
