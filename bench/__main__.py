@@ -1,6 +1,7 @@
 """`python -m bench`: time every case beside its fastest rival."""
 
 import contextlib
+import dataclasses
 import os
 import re
 import sys
@@ -87,6 +88,9 @@ def main(
     if cold:
         arguments = [f"--scale={scale}", *([f"--data={data}"] if data else [])]
         timings = [each._replace(first_call=timing.cold_seconds(each.case, arguments)) for each in timings]
+    if quick:  # targets are for the full size
+        figures = [registry.Figure(each.name, each.value) for each in figures]
+        timings = [each._replace(case=dataclasses.replace(each.case, target=None)) for each in timings]
     if figures:
         report.print_figures(figures)
     if timings:

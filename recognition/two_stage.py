@@ -1,13 +1,18 @@
 """The kernel model that the paper improves on: a max memory restores the kernel, and a min memory names it."""
 
+import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
 from recognition.lattice.kernels import learn_kernels, read_kernels
 from recognition.lazy import stays_lazy
 from recognition.memories import check_model
+from tropical.runtime import threads
+from tropical.runtime.checks import Array
 
 __all__ = ["learn", "recall"]
+
+_CHUNK_PIXELS = 2**21
 
 
 def learn(
@@ -37,4 +42,15 @@ def recall(memory: xr.Dataset, images: ArrayLike, *, workers: int | None = None)
     check_model(memory, "two_stage")
     kernels = read_kernels(memory)
     first, second = (kernels.memory("max", kernels.kernel).engine(), kernels.memory("min", kernels.target).engine())
-    return kernels.judge(lambda inputs: second.recall(first.recall(inputs, workers), workers), images)
+
+    def both(inputs: Array) -> Array:
+        # A chunk at a time, so that the restored kernels stay in the cache.
+        chunks = np.array_split(inputs, max(min(inputs.size // _CHUNK_PIXELS, len(inputs)), 1))
+        inner = workers if len(chunks) == 1 else 1
+
+        def task(start: int, stop: int) -> Array:
+            return np.concatenate([second.recall(first.recall(each, inner), inner) for each in chunks[start:stop]])
+
+        return np.concatenate(threads.run_ranges(task, len(chunks), 4 * chunks[0].size, workers))
+
+    return kernels.judge(both, images)

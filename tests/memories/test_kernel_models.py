@@ -34,6 +34,14 @@ def test_two_stage_is_weak(letters, depth, recalled):
     assert (two_stage.recall(two_stage.learn(letters, depth), letters).winner == np.arange(12)).sum() == recalled
 
 
+def test_two_stage_on_a_stack_of_several_chunks(letters):
+    memory = two_stage.learn(letters, 1)
+    expected = two_stage.recall(memory, letters).output.values
+    assert_array_equal(
+        two_stage.recall(memory, np.tile(letters, (300, 1, 1)), workers=3).output, np.tile(expected, (300, 1))
+    )
+
+
 @pytest.mark.parametrize("scale", [1, 0.1])
 def test_gray_patterns_withstand_losing_up_to_the_depth(scale):
     photographs = recognition.photographs(4, 30).values * scale

@@ -91,7 +91,9 @@ def multiply_thin(semiring: Semiring, a: Array, b: Array, out: Array, workers: i
     lanes, width = out.dtype, REGISTER_BYTES // out.itemsize
     bounds = ranges.safe_entries(semiring, matrix.dtype, v, lanes)
     by_rows = matrix.strides[2] == matrix.itemsize and matrix.shape[2] >= width
-    if not by_rows and len(matrix) == 1 and threads.worker_count(workers, matrix.nbytes / _BANDWIDTH) > 1:
+    whole = matrix.size * out.itemsize / _BANDWIDTH
+    needs_cutting = whole > 1.1 * threads.LONGEST_CALL or threads.worker_count(workers, whole) > 1
+    if needs_cutting and not by_rows and len(matrix) == 1 and matrix.shape[2] >= 2 * _EDGE:
         return _multiply_thin_by_depth(semiring, a, b, out, workers)
     loop = _thin_loop(thin.matrix_by_vector if by_rows else thin.vector_by_matrix, semiring, matrix.dtype, lanes)
 
@@ -111,7 +113,7 @@ def multiply_thin(semiring: Semiring, a: Array, b: Array, out: Array, workers: i
 
 
 def _multiply_thin_by_depth(semiring: Semiring, a: Array, b: Array, out: Array, workers: int | None) -> bool:
-    """Share out k and add up the parts, which lets each thread read whole rows."""
+    """Share out k and add up the parts, which lets each call read whole rows."""
 
     def task(start: int, stop: int) -> tuple[bool, Array]:
         part = np.empty_like(out)
@@ -135,7 +137,7 @@ def _run(
     total = cost(count, rows, columns, depth)
     helpers = threads.worker_count(workers, total) - 1
     share = total / (helpers + 1)
-    longest = min(threads.LONGEST_CALL, max(share / 4, min(share, 4e6)) * 1.1 if helpers else math.inf)
+    longest = 1.1 * min(threads.LONGEST_CALL, max(share / 4, min(share, 4e6)) if helpers else math.inf)
     step = min(depth, _CONVERTED_DEPTH) if converts else depth
     while cost(count, rows, columns, depth) > longest or (
         converts and count * (rows + columns) * step > _CONVERTED_ENTRIES
