@@ -61,15 +61,15 @@ def stopping(context: Context) -> Iterator[Figure]:
         matrix(context, (40, 300_000), "uint8"),
     )
     glyph, profile = recognition.render("B", 400).values[0], noise.published_profile()
+    page = np.tile(glyph, (1 + len(square) // 150, 40))
     calls: dict[str, Callable[[int], Any]] = {
         "matmul": lambda n: tropical.matmul(square[:n], square),
         "paths": lambda n: tropical.paths(square[:n, :n], "min-plus"),
-        "distance_transform": lambda n: noise.distance_transform(np.tile(glyph, (1 + n // 150,) * 2)),
+        "distance_transform": lambda n: noise.distance_transform(page[: 3 * n]),
         "simulate": lambda n: noise.simulate(glyph, profile, draws=1000 * n, samples=200),
         "lattice.recall": lambda n: lattice.recall(lattice.learn(patterns[1:, : 50 * n]), patterns[0, : 50 * n]),
         "experiment": lambda n: recognition.experiment(trials=100 * n),
     }
-    noise.distance_transform(np.ones((1, 10_000)))  # large images have compiled code of their own
     for name, call in calls.items():
         call(20)  # compiles
         yield Figure(f"Ctrl-C during {name}: seconds", seconds_to_stop(functools.partial(call, len(square))), most=2)
