@@ -9,14 +9,9 @@ from numpy.typing import DTypeLike
 
 from tropical.products import tiles
 from tropical.runtime.checks import Array
-from tropical.semirings import SEMIRINGS, named
+from tropical.semirings import named
 
 _FEW = 36  # up to this many entries hypothesis draws each one, so that failures shrink well
-
-
-def semirings() -> st.SearchStrategy[str]:
-    """The name of a semiring."""
-    return st.sampled_from(list(SEMIRINGS))
 
 
 def sizes(largest: int = 130, smallest: int = 1) -> st.SearchStrategy[int]:

@@ -38,6 +38,15 @@ def test_own_patterns_and_profile(letters, capsys):
     assert capsys.readouterr() == ("", "")
 
 
+def test_a_terminal_gets_a_progress_bar_only_on_request(monkeypatch, capsys):
+    for name, value in ("FORCE_COLOR", "1"), ("TTY_COMPATIBLE", "1"), ("TERM", "xterm"):
+        monkeypatch.setenv(name, value)
+    recognition.experiment(trials=2)
+    assert capsys.readouterr() == ("", "")
+    recognition.experiment(trials=2, progress=True)
+    assert "Recalling noisy copies" in capsys.readouterr().err
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
